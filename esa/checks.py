@@ -1,0 +1,44 @@
+"""Turning what users type into checked values, with errors that name the fix."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+_number = BeforeValidator(_not_a_flag)
+Count = Annotated[int, Field(ge=0), _number]
+PositiveCount = Annotated[int, Field(ge=1), _number]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _number]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), _number]
+Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _number]
+Ratio = Annotated[float, Field(ge=1, allow_inf_nan=False), _number]
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
+    """The error for a name that is not among the known ones, with the nearest as a suggestion."""
+    names = sorted(known)
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
+    return ValueError(f"Unknown {kind} {name!r}.{guess} Choose from: {listed}.")
+
+
+def explain(name: object, value: object, error: ValidationError) -> ValueError:
+    reason = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+    return ValueError(f"{name} cannot be {value!r}: {reason}.")
+
+
+def checked(name: str, value: object, kind: Any) -> Any:
+    """`value` as the type `kind`: "3" becomes 3 and "false" becomes False."""
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise explain(name, value, error) from None

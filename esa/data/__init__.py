@@ -1,0 +1,1 @@
+"""Datasets, and their splits into tasks."""

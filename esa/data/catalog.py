@@ -1,0 +1,55 @@
+"""The built-in datasets, and the poster's setting for each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from esa.checks import Ratio, Share, checked, unknown
+
+Default = Literal["default"]
+Order = Literal["novel-first", "shuffled"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    fingerprint: str | None
+    """Pinned, so that finding a stored run needs no data."""
+    tasks: int = 5
+    overlap: float = 0.5
+    imbalance: float | None = 100.0
+    memory: int = 200
+
+
+BUILT_IN = {
+    "mnist5k": Entry("MNIST-5k", "aa7cfc42734db9b5"),
+    "mnist": Entry("MNIST", "a2062ce9998ea6a0"),
+    "cifar10": Entry("CIFAR-10", "5d1dd01811a6cc42"),
+    "cifar100": Entry("CIFAR-100", "d6cf016d056e6d06", tasks=10, overlap=0.3, imbalance=250.0, memory=2000),
+}
+
+
+def entry(dataset: str) -> Entry:
+    """The entry of a built-in dataset, or the defaults for a user's file."""
+    return BUILT_IN.get(dataset) or Entry(Path(dataset).name, None, imbalance=None)
+
+
+def check_dataset(dataset: str) -> str:
+    if dataset in BUILT_IN:
+        return dataset
+    if Path(dataset).suffix.lower() != ".npz":
+        raise unknown("dataset", dataset, [*BUILT_IN, "a path ending in .npz"])
+    return str(Path(dataset).expanduser())
+
+
+def check_overlap(overlap: object) -> float:
+    try:
+        return checked("overlap", overlap, Share)
+    except ValueError:
+        raise ValueError(
+            f"overlap cannot be {overlap!r}: it is a share from 0 to 1. For 50%, write 0.5."
+        ) from None
+
+
+def check_imbalance(imbalance: object) -> float | None:
+    return None if imbalance is None else checked("imbalance", imbalance, Ratio)

@@ -1,0 +1,39 @@
+"""The methods, by name."""
+
+from esa.checks import unknown
+from esa.methods.bic import BiC
+from esa.methods.clser import CLSER
+from esa.methods.derpp import DERpp
+from esa.methods.er import ER
+from esa.methods.er_balanced import BalancedReplay
+from esa.methods.esa import ESA
+from esa.methods.ewc import EWC
+from esa.methods.finetune import Finetune
+from esa.methods.gdumb import GDumb
+from esa.methods.icarl import ICaRL
+from esa.methods.joint import Joint
+from esa.methods.learner import Learner
+from esa.methods.rm import RainbowMemory
+from esa.methods.rwalk import RWalk
+
+METHODS: dict[str, type[Learner]] = {
+    "joint": Joint,
+    "finetune": Finetune,
+    "er": ER,
+    "er_balanced": BalancedReplay,
+    "ewc": EWC,
+    "rwalk": RWalk,
+    "icarl": ICaRL,
+    "gdumb": GDumb,
+    "bic": BiC,
+    "derpp": DERpp,
+    "rm": RainbowMemory,
+    "clser": CLSER,
+    "esa": ESA,
+}
+
+
+def find_method(name: str) -> type[Learner]:
+    if name not in METHODS:
+        raise unknown("method", name, METHODS)
+    return METHODS[name]

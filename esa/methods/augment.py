@@ -1,0 +1,43 @@
+"""Augmentation of a whole batch at once, on its own device."""
+
+import random
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+Augmentation = Literal["none", "crop", "crop-flip"]
+PADDING = 4
+
+
+def augmented(images: Tensor, kind: Augmentation) -> Tensor:
+    """Each image gets its own crop from a padded copy and, with "crop-flip", its own mirroring."""
+    if kind == "none":
+        return images
+    count, _, height, width = images.shape
+    top, left = torch.randint(2 * PADDING + 1, (2, count, 1))
+    rows, columns = top + torch.arange(height), left + torch.arange(width)
+    if kind == "crop-flip":
+        columns = torch.where(torch.rand(count, 1) < 0.5, columns.flip(1), columns)
+    padded = F.pad(images, (PADDING,) * 4).permute(0, 2, 3, 1)
+    return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
+
+
+def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]:
+    """Paste a box from a partner in the same part of the batch (Yun et al., 2019).
+
+    Returns the images, each one's partner, and the share of pixels that are still its own.
+    """
+    partners = torch.cat(
+        [rows[torch.randperm(len(rows))] for rows in torch.arange(len(images)).split(list(parts))]
+    )
+    scale = random.random() ** 0.5
+    box = []
+    for side in images.shape[2:]:
+        centre, reach = random.randrange(side), int(side * scale) // 2
+        box.append(slice(max(centre - reach, 0), centre + reach))
+    mixed, patch = images.clone(), images[partners][..., box[0], box[1]]
+    mixed[..., box[0], box[1]] = patch
+    return mixed, partners, 1 - patch.numel() / images.numel()

@@ -1,0 +1,101 @@
+"""BiC (Wu et al., 2019): distillation, then two numbers that correct the bias towards new classes."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from esa.checks import Weight
+from esa.methods.loop import Batch, Trained, shuffle, shuffled_batches
+from esa.methods.memory import balanced, by_class, herd
+from esa.methods.network import evaluate
+from esa.methods.teacher import distillation, teacher_of
+
+IDENTITY = torch.tensor([1.0, 0.0])
+VALIDATION_SHARE = 0.1
+MOST_DISTILLATION = 0.9  # A task without new classes would otherwise ignore its labels.
+
+
+def corrected(logits: Tensor, correction: Tensor, old: int) -> Tensor:
+    """a · z + b for the classes after the first `old`."""
+    scale, shift = correction.to(logits.device)
+    return torch.cat([logits[:, :old], scale * logits[:, old:] + shift], 1)
+
+
+def fit_correction(logits: Tensor, labels: Tensor, old: int) -> Tensor:
+    if (labels < old).all() or (labels >= old).all():
+        return IDENTITY
+    correction = IDENTITY.clone().requires_grad_()
+    per_class = 1 / labels.bincount(minlength=logits.shape[1]).clamp_min(1)
+    optimizer = torch.optim.LBFGS([correction], max_iter=100, line_search_fn="strong_wolfe")
+
+    def objective() -> Tensor:
+        optimizer.zero_grad()
+        loss = F.cross_entropy(corrected(logits, correction, old), labels, weight=per_class)
+        # A few validation samples may be separable, and the fit would then run off without this pull.
+        loss = loss + 1e-2 * (correction - IDENTITY).square().sum()
+        loss.backward()
+        return loss
+
+    optimizer.step(objective)
+    return correction.detach()
+
+
+class BiC(Trained):
+    class Settings(Trained.Settings):
+        distillation: Weight = 1.0
+        """Multiplies the odds of distillation against cross-entropy, which are old to new classes."""
+        correct: bool = True
+        """Fit the bias correction."""
+
+    settings: Settings
+    revision = 1
+    keeps = ("correction", "memory_held_out")
+    correction = IDENTITY
+    memory_held_out = torch.zeros(0, dtype=torch.bool)
+
+    def before_task(self) -> None:
+        tasks = len(self.counts)
+        self.old, self.older = self.classes_after(tasks - 1), self.classes_after(max(tasks - 2, 0))
+        self.teacher = teacher_of(self)
+        odds = self.settings.distillation * self.old
+        self.share = min(odds / (odds + len(self.classes) - self.old), MOST_DISTILLATION) if odds else 0.0
+
+        # Only samples that were never trained on may validate: held out before, or new.
+        unseen = F.pad(self.memory_held_out, (0, len(self.pool.task_rows)), value=True)
+        most = max(1, int(VALIDATION_SHARE * self.settings.memory / len(self.classes)))
+        self.held_out = torch.zeros_like(unseen)
+        for rows in by_class(self.pool.labels):
+            self.held_out[shuffle(rows[unseen[rows]])[: min(most, len(rows) // 2)]] = True
+
+    def batches(self) -> Sequence[Tensor]:
+        return shuffled_batches(self.pool.rows[~self.held_out], self.settings.batch)
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        taught = corrected(self.teacher(batch), self.correction, self.older)
+        return self.share * distillation(logits, taught) + (1 - self.share) * super().loss(logits, batch)
+
+    def after_task(self) -> None:
+        self.correction = IDENTITY
+        if self.settings.correct and self.held_out.any():
+            logits = evaluate(self.net, self.pool.inputs[self.held_out])[:, : len(self.classes)].cpu()
+            self.correction = fit_correction(logits, self.pool.labels[self.held_out], self.old)
+
+    def remember(self) -> Tensor:
+        features = evaluate(self.net, self.pool.inputs, features=True)
+
+        def pick(rows: Tensor, count: int) -> Tensor:
+            validation, training = rows[self.held_out[rows]][: count // 2], rows[~self.held_out[rows]]
+            return torch.cat([validation, training[herd(features[training], count - len(validation))]])
+
+        kept = balanced(self.pool.labels, self.settings.memory, pick)
+        self.memory_held_out = self.held_out[kept]
+        return kept
+
+    def release(self) -> None:
+        super().release()
+        del self.teacher
+
+    def scores(self, images: Tensor) -> Tensor:
+        return corrected(super().scores(images), self.correction, self.classes_after(len(self.counts) - 1))

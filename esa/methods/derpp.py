@@ -1,0 +1,71 @@
+"""DER++ (Buzzega et al., 2020): replay the labels, and also the logits that each exemplar once got."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from esa.checks import Weight
+from esa.methods.er import ER
+from esa.methods.loop import Batch
+from esa.methods.network import evaluate
+
+
+def logit_matching(logits: Tensor, stored: Tensor, known: Tensor | None) -> Tensor:
+    """Mean squared error over the entries that `known` marks: classes that existed when a row was stored."""
+    if known is None:
+        return F.mse_loss(logits, stored)
+    return (torch.where(known, logits - stored, 0).square().sum(1) / known.sum(1)).mean()
+
+
+class DERpp(ER):
+    class Settings(ER.Settings):
+        alpha: Weight = 0.1
+        """The weight of matching the stored logits."""
+        beta: Weight = 0.5
+        """The weight of the replayed labels."""
+
+    settings: Settings
+    revision = 1
+    keeps = ("memory_logits", "memory_widths")
+    memory_logits = torch.zeros(0, 0)
+    memory_widths = torch.zeros(0, dtype=torch.long)
+
+    def before_task(self) -> None:
+        super().before_task()
+        width, incoming = max(len(self.classes), self.settings.outputs), len(self.pool.task_rows)
+        padding = (0, width - self.memory_logits.shape[1], 0, incoming)
+        self.stored = F.pad(self.memory_logits, padding).to(self.device)
+        self.widths = F.pad(self.memory_widths, (0, incoming), value=width)
+        known = torch.arange(width) < self.widths[:, None]
+        self.known = None if known.all() else known.to(self.device)
+
+    def replay(self) -> list[Tensor]:
+        return super().replay() + super().replay()
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        stream, matched, relabelled = logits.split_with_sizes(batch.parts)
+        labels = batch.labels.split_with_sizes(batch.parts)
+        loss = F.cross_entropy(stream, labels[0])
+        if batch.parts[1]:
+            rows = batch.rows.split_with_sizes(batch.parts)[1]
+            known = None if self.known is None else self.known[rows]
+            loss = loss + self.settings.alpha * logit_matching(matched, self.stored[rows], known)
+            loss = loss + self.settings.beta * F.cross_entropy(relabelled, labels[2])
+        return loss
+
+    def after_step(self, logits: Tensor, batch: Batch) -> None:
+        if admitted := self.offer(batch):
+            if batch.mixed:  # Those logits belong to a collage, not to the image that is kept.
+                self.stored[admitted] = evaluate(self.net, self.pool.inputs[admitted])
+            else:
+                stream = batch.rows.tolist()
+                self.stored[admitted] = logits[[stream.index(row) for row in admitted]]
+
+    def remember(self) -> Tensor:
+        kept = super().remember()
+        self.memory_logits, self.memory_widths = self.stored[kept].cpu(), self.widths[kept]
+        return kept
+
+    def release(self) -> None:
+        super().release()
+        del self.stored, self.widths, self.known

@@ -1,0 +1,114 @@
+"""ESA (Mei and Hwang, 2024) on the shared loop. Each point that the poster leaves open is a setting."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from esa.loss import class_weights, esa_loss
+from esa.methods import expert_probes
+from esa.methods.er_balanced import BalancedReplay
+from esa.methods.loop import Batch, half_and_half, shuffled_batches
+from esa.methods.network import Head, evaluate
+from esa.model import Experts
+
+
+class ESA(BalancedReplay):
+    class Settings(BalancedReplay.Settings):
+        weight_scale: Literal["one", "task", "size-ratio"] = "one"
+        """P_T: 1, the task's number T, or the task's size over the memory's."""
+        power: Annotated[float, Field(allow_inf_nan=False)] = 1.0
+        """p in the rescaling (ν_1 / ν_i)^p; 0 switches it off."""
+        voters: Literal["since", "held"] = "since"
+        """Who votes on a class: every expert since it appeared, or those whose task held it."""
+        old_experts: Literal["trained", "frozen"] = "trained"
+        """Whether earlier experts go on learning."""
+        new_expert: Literal["random", "merged"] = "random"
+        """Where a new expert's rows for old classes start."""
+        weighted: Literal["exemplars", "seen-classes"] = "exemplars"
+        """j*, the samples in L_SA."""
+        unweighted: Literal["task", "all"] = "task"
+        """j, the samples in L_EA."""
+        counted: Literal["earlier", "so-far"] = "earlier"
+        """The tasks whose samples N counts."""
+        batches: Literal["shuffled", "halves"] = "shuffled"
+        """Task and memory shuffled together, or half a batch of each."""
+        head: Literal["experts", "single", "reinitialised", "concatenated"] = "experts"
+        """For ablations: one growing head, a fresh one each task, or experts for novel classes only."""
+        balance: Literal["w", "none", "constant", "sampling", "logit-adjustment"] = "w"
+        """For ablations: what takes the place of the weight w."""
+
+    settings: Settings
+    revision = 1
+
+    def grow(self, task: int) -> None:
+        settings, classes = self.settings, self.classes_after(task)
+        if settings.head == "reinitialised":
+            self.net.head = Head(self.net.width).to(self.device)
+        if settings.head in ("single", "reinitialised"):
+            super().grow(task)
+            return
+        if not isinstance(self.net.head, Experts):
+            self.net.head = Experts(self.net.width, settings.power, settings.old_experts == "frozen").to(
+                self.device
+            )
+        votes = self.counts[task - 1, :classes] > 0 if settings.voters == "held" else torch.ones(classes)
+        if settings.head == "concatenated":
+            votes = torch.arange(classes) >= self.classes_after(task - 1)
+        if votes.any():
+            self.net.head.add(votes, from_merged=settings.new_expert == "merged")
+
+    def before_task(self) -> None:
+        settings, pool = self.settings, self.pool
+        exemplar = pool.rows < pool.remembered
+        seen = pool.labels < self.classes_after(len(self.counts) - 1)
+        in_ea = ~exemplar | (settings.unweighted == "all")
+        in_sa = exemplar if settings.weighted == "exemplars" else seen
+
+        samples = (self.counts if settings.counted == "so-far" else self.counts[:-1]).sum(0)
+        exemplars = self.memory_labels.bincount(minlength=len(self.classes))
+        scales = {
+            "one": 1,
+            "task": len(self.counts),
+            "size-ratio": len(pool.task_rows) / max(pool.remembered, 1),
+        }
+        weights = class_weights(samples, exemplars, scales[settings.weight_scale])
+        if settings.balance == "constant" and in_sa.any():
+            weights = weights[pool.labels[in_sa]].mean().expand_as(weights)
+        elif settings.balance != "w":
+            in_ea, in_sa = torch.ones_like(exemplar), torch.zeros_like(exemplar)
+        self.in_ea, self.in_sa, self.w = (x.float().to(self.device) for x in (in_ea, in_sa, weights))
+
+    def batches(self) -> Sequence[Tensor]:
+        pool, size = self.pool, self.settings.batch
+        chances = 1 / pool.labels.bincount(minlength=len(self.classes)).clamp_min(1)
+        if self.settings.balance == "sampling":
+            return shuffled_batches(
+                torch.multinomial(chances[pool.labels], len(pool.labels), replacement=True), size
+            )
+        batches = half_and_half(pool, size) if self.settings.batches == "halves" else super().batches()
+        if self.settings.balance == "logit-adjustment":
+            drawn = pool.labels[torch.cat(list(batches))].bincount(minlength=len(self.classes))
+            self.log_prior = (drawn.clamp_min(1) / drawn.sum()).log().to(self.device)
+        return batches
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        logits = logits[:, : len(self.classes)]
+        if self.settings.balance == "logit-adjustment":
+            logits = logits + self.log_prior
+        return esa_loss(logits, batch.labels, self.in_ea[batch.rows], self.in_sa[batch.rows], self.w)
+
+    def other_scores(self, images: Tensor) -> dict[str, Tensor]:
+        if not isinstance(self.net.head, Experts):
+            return {}
+        return expert_probes.partial_scores(
+            self.net.head, evaluate(self.net, self.encode(images), features=True)
+        )
+
+    def diagnostics(self) -> dict[str, Any]:
+        if not isinstance(self.net.head, Experts) or not len(self.memory_labels):
+            return {}
+        features = evaluate(self.net, self.encode(self.memory_images), features=True)
+        return expert_probes.describe(self.net.head, features, self.memory_labels)

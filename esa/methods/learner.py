@@ -1,0 +1,157 @@
+"""The interface that every method implements, gradient-trained or not."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, ValidationError
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from esa.checks import Count, explain, unknown
+from esa.data.dataset import Images, draw
+from esa.hardware import pick_device
+from esa.methods.state import State, count_bytes
+
+
+def as_tensor(images: Images) -> Tensor:
+    """Pixels as a learner takes them: count × channels × height × width, uint8."""
+    return torch.from_numpy(images.pixels).permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class Task:
+    """Images (count × channels × height × width, uint8) and a class name for each."""
+
+    images: Tensor
+    labels: Sequence[str]
+
+    @classmethod
+    def of(cls, images: Images) -> "Task":
+        return cls(as_tensor(images), images.labels.tolist())
+
+
+@contextmanager
+def seeded(*parts: object) -> Iterator[None]:
+    """Seed torch, NumPy and `random` for a block, and leave the caller's generators as they were."""
+    seed = int.from_bytes(draw(*parts)[:4])
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(
+        devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    ):
+        torch.manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+
+class Learner(ABC):
+    """Learns from one task at a time. It sees that task and what it kept, nothing else."""
+
+    class Settings(BaseModel):
+        model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+        memory: Count = 200
+        """K, the most images that may be kept."""
+
+        @classmethod
+        def parse(cls, values: Mapping[str, Any]) -> Self:
+            for name in values:
+                if name not in cls.model_fields:
+                    raise unknown("option", name, cls.model_fields)
+            try:
+                return cls(**values)
+            except ValidationError as error:
+                name = str(error.errors()[0]["loc"][0])
+                raise explain(name, values[name], error) from None
+
+    revision: ClassVar[int] = 1
+    """Raise it when the method computes something else. That retires its stored runs."""
+    offline: ClassVar[bool] = False
+    """Whether the method keeps all data and is scored only after the last task."""
+    keeps: ClassVar[tuple[str, ...]] = ("classes", "image_shape", "counts")
+    """The attributes that last from task to task. Each subclass lists only its own."""
+
+    def __init__(self, settings: Settings, seed: int = 1, device: torch.device | None = None) -> None:
+        self.settings, self.seed, self.device = settings, seed, device or pick_device()
+        self.classes: list[str] = []
+        self.image_shape: list[int] = []
+        self.counts = torch.zeros(0, 0, dtype=torch.long)
+        """Samples per task (rows) and class (columns), the current task included."""
+        self.on_progress: Callable[[float], None] = lambda share: None
+
+    def learn(self, task: Task) -> None:
+        """Learn from the next task. Each task is seeded afresh, so a resumed run repeats a straight one."""
+        if not len(task.labels) or len(task.labels) != len(task.images):
+            raise ValueError(f"A task has {len(task.images)} images and {len(task.labels)} labels.")
+        self.image_shape = self.image_shape or list(task.images.shape[1:])
+        if task.images.dtype != torch.uint8 or list(task.images.shape[1:]) != self.image_shape:
+            raise ValueError(f"A task's images should be uint8, each of shape {self.image_shape}.")
+        novel = sorted(set(task.labels) - set(self.classes))
+        self.classes = self.classes + novel
+        columns = {name: column for column, name in enumerate(self.classes)}
+        labels = torch.tensor([columns[name] for name in task.labels])
+        counts = labels.bincount(minlength=len(self.classes))
+        self.counts = torch.cat([F.pad(self.counts, (0, len(novel))), counts[None]])
+        with seeded(self.seed, "task", len(self.counts)):
+            self.update(task.images, labels)
+
+    @abstractmethod
+    def update(self, images: Tensor, labels: Tensor) -> None:
+        """Learn from a task whose labels are positions in `classes`."""
+
+    @abstractmethod
+    def scores(self, images: Tensor) -> Tensor:
+        """Images × `classes`, on the CPU. The highest score is the prediction."""
+
+    def other_scores(self, images: Tensor) -> dict[str, Tensor]:
+        """Other ways to score the images, by name. A run records their accuracy after the last task."""
+        return {}
+
+    def diagnostics(self) -> dict[str, Any]:
+        """Plain values for the run's record."""
+        return {}
+
+    def seconds_saved(self) -> float:
+        """Processor time that caches have spared this learner. A run adds it to its own."""
+        return 0.0
+
+    def classes_after(self, tasks: int) -> int:
+        """How many classes the first `tasks` tasks held. They are the first entries of `classes`."""
+        return int(self.counts[:tasks].any(0).sum())
+
+    def _kept(self) -> list[str]:
+        return [name for cls in reversed(type(self).__mro__) for name in vars(cls).get("keeps", ())]
+
+    def state(self) -> State:
+        """All that the learner keeps, as tensors and plain values."""
+        values = {name: getattr(self, name) for name in self._kept()} if self.classes else {}
+        return {name: v.state_dict() if isinstance(v, nn.Module) else v for name, v in values.items()}
+
+    def load_state(self, state: State) -> None:
+        if not state:
+            return
+        for name in Learner.keeps:
+            setattr(self, name, state[name])
+        with seeded("overwritten below"):
+            self.rebuild()
+        for name in self._kept():
+            if isinstance(module := getattr(self, name, None), nn.Module):
+                module.load_state_dict(state[name])
+            else:
+                setattr(self, name, state[name])
+
+    def rebuild(self) -> None:  # noqa: B027 - a learner without modules has nothing to do
+        """Create the kept modules at the size that `counts` implies, for `load_state` to fill."""
+
+    def kept_bytes(self) -> int:
+        return count_bytes(self.state())

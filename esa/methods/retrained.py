@@ -1,0 +1,35 @@
+"""The base of Joint and GDumb: store images, and train a new network on them when it is asked for scores."""
+
+import torch
+from torch import Tensor
+
+from esa.methods.learner import seeded
+from esa.methods.loop import NO_ROWS, Trained
+
+
+class Retrained(Trained):
+    keeps = ("up_to_date",)
+
+    def choose(self, labels: Tensor) -> Tensor:
+        """Which of the memory's and the task's images to keep. By default all."""
+        return torch.arange(len(labels))
+
+    def update(self, images: Tensor, labels: Tensor) -> None:
+        if len(self.counts) == 1:
+            self.start(images)
+            self.net = self.new_network()
+        self.grow(len(self.counts))
+        images, labels = torch.cat([self.memory_images, images]), torch.cat([self.memory_labels, labels])
+        kept = self.choose(labels)
+        self.memory_images, self.memory_labels, self.up_to_date = images[kept], labels[kept], False
+
+    def scores(self, images: Tensor) -> Tensor:
+        if not self.up_to_date:
+            with seeded(self.seed, "training", len(self.counts)), torch.enable_grad():
+                self.net = self.new_network()
+                self.grow(len(self.counts))
+                self.pool = self.gather(images[NO_ROWS], NO_ROWS)
+                self.train()
+                self.release()
+            self.up_to_date = True
+        return super().scores(images)

@@ -1,0 +1,86 @@
+"""A learner's state as one safetensors file: tensors, with the plain values in its header. No pickle."""
+
+import json
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from esa.files import PathLike, atomic, check_format
+
+FORMAT = 1
+State = dict[str, Any]
+
+
+def _encode(value: Any, store: Callable[[Tensor], str]) -> Any:
+    if isinstance(value, Tensor):
+        return {"tensor": store(value)}
+    if isinstance(value, dict):
+        return {"dict": [[key, _encode(item, store)] for key, item in value.items()]}
+    return [_encode(item, store) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _decode(value: Any, tensors: dict[str, Tensor]) -> Any:
+    match value:
+        case {"tensor": name}:
+            return tensors[name]
+        case {"dict": items}:
+            return {key: _decode(item, tensors) for key, item in items}
+        case list():
+            return [_decode(item, tensors) for item in value]
+    return value
+
+
+def _flatten(state: State) -> tuple[Any, dict[str, Tensor]]:
+    tensors: dict[str, Tensor] = {}
+
+    def store(tensor: Tensor) -> str:
+        name = str(len(tensors))
+        tensors[name] = tensor.detach()
+        return name
+
+    return _encode(state, store), tensors
+
+
+def _checksum(layout: str, tensors: dict[str, Tensor]) -> str:
+    checksum = zlib.crc32(layout.encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
+    return str(checksum)
+
+
+def count_bytes(state: State) -> int:
+    return sum(tensor.nbytes for tensor in _flatten(state)[1].values())
+
+
+def save_state(state: State, path: PathLike) -> None:
+    tree, tensors = _flatten(state)
+    layout = json.dumps(tree)
+    # Copies, because safetensors refuses tensors that share storage.
+    tensors = {
+        name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
+    }
+    with atomic(path) as scratch:
+        save_file(
+            tensors,
+            scratch,
+            {"format": str(FORMAT), "layout": layout, "checksum": _checksum(layout, tensors)},
+        )
+
+
+def load_state(path: PathLike) -> State:
+    """Read a state back. A damaged file raises ValueError."""
+    try:
+        with safe_open(path, "pt") as file:
+            header = file.metadata() or {}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        check_format(path, int(header["format"]), FORMAT)
+        if header["checksum"] != _checksum(header["layout"], tensors):
+            raise SafetensorError("wrong checksum")
+    except (SafetensorError, KeyError) as error:
+        raise ValueError(f"{path} is damaged ({error})") from None
+    return _decode(json.loads(header["layout"]), tensors)

@@ -1,0 +1,54 @@
+"""Progress and time left, shown in the terminal even from inside a notebook's kernel."""
+
+import sys
+import time
+from functools import cache
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+SECONDS_BETWEEN_LINES = 5
+
+
+@cache
+def _open(descriptor: int) -> TextIO:
+    return open(descriptor, "w", buffering=1, encoding="utf-8", closefd=False)
+
+
+def terminal() -> TextIO:
+    """Standard error as it was before a kernel took it over: papermill shows nothing else."""
+    descriptor = getattr(sys.stderr, "_original_stdstream_copy", None)
+    return sys.stderr if descriptor is None else _open(descriptor)
+
+
+class Progress:
+    """Counts runs, and parts of a run. Work that ends within a few seconds shows nothing."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self.done = total, 0
+        self._started = self._shown = time.monotonic()
+        self._display: Any = None
+
+    def show(self, doing: str, part: float = 0.0) -> None:
+        now = time.monotonic()
+        if now - self._shown < SECONDS_BETWEEN_LINES:
+            return
+        self._shown = now
+        layout = f"{{percentage:3.0f}}%, {self.done} of {self.total} runs done, {{remaining}} left: {{desc}}"
+        line = tqdm.format_meter(
+            self.done + part, self.total, now - self._started, prefix=doing, bar_format=layout
+        )
+        print(line, file=terminal(), flush=True)
+        if terminal() is not sys.stderr:
+            self._in_notebook(line)
+
+    def _in_notebook(self, line: str) -> None:
+        from IPython.display import DisplayHandle
+
+        fresh = self._display is None
+        self._display = self._display or DisplayHandle()
+        (self._display.display if fresh else self._display.update)({"text/plain": line}, raw=True)
+
+    def close(self) -> None:
+        if self._display:
+            self._in_notebook("")

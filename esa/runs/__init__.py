@@ -1,0 +1,1 @@
+"""Experiments, their recipes, the store of finished runs, and sweeps."""

@@ -1,0 +1,111 @@
+"""What to run: a dataset, its split, a method and a recipe."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from esa.checks import Count, PositiveCount, checked
+from esa.data.catalog import Default, Order, check_dataset, check_imbalance, check_overlap, entry
+from esa.files import PathLike
+from esa.methods import find_method
+from esa.methods.learner import Learner
+from esa.runs.recipes import find_recipe, tuned
+
+_SPLIT_MNIST = {"tasks": 5, "overlap": 0.0, "imbalance": None, "order": "novel-first", "split": None}
+
+
+class Options(dict[str, Any]):
+    """A dict that refuses changes, so that an experiment stays frozen and can be hashed."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("An experiment is frozen. dataclasses.replace makes a changed copy.")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Options, (dict(self),)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One run's settings, checked as it is made. Omitted ones become the poster's for that dataset."""
+
+    dataset: str = "cifar100"
+    """mnist5k, mnist, cifar10, cifar100, or the path of an .npz file."""
+    method: str = "esa"
+    """The method's name."""
+    seed: int = 1
+    """Decides the split and all randomness in training."""
+    recipe: str = "cpu"
+    """The network and schedule: cpu, convnet, resnet or split-mnist."""
+    tasks: int | Default = "default"
+    """The number of tasks."""
+    overlap: float | Default = "default"
+    """The share of the seen classes that returns in each task."""
+    imbalance: float | Default | None = "default"
+    """A task's largest class over its smallest; None keeps the natural counts."""
+    order: Order = "novel-first"
+    """Which classes take a task's largest counts."""
+    memory: int | Default = "default"
+    """K, the most images that a method may keep."""
+    evaluate_on: Literal["test", "validation"] = "test"
+    """With "validation", a tenth of the training images is held out and the test set is not used."""
+    split: PathLike | None = None
+    """A split file, in place of tasks, overlap, imbalance and order."""
+    options: Mapping[str, Any] = field(default_factory=Options)
+    """Overrides of the recipe's and the method's settings, such as lr and epochs."""
+
+    def __post_init__(self) -> None:
+        def put(name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+
+        put(
+            "dataset",
+            check_dataset(
+                os.fspath(self.dataset) if isinstance(self.dataset, os.PathLike) else str(self.dataset)
+            ),
+        )
+        fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
+        for name in ("tasks", "overlap", "imbalance", "memory"):
+            if getattr(self, name) == "default":
+                put(name, fixed.get(name, getattr(entry(self.dataset), name)))
+        kinds = {"seed": Count, "tasks": PositiveCount, "memory": Count, "order": Order}
+        for name, kind in (kinds | {"evaluate_on": Literal["test", "validation"]}).items():
+            put(name, checked(name, getattr(self, name), kind))
+        put("overlap", check_overlap(self.overlap))
+        put("imbalance", check_imbalance(self.imbalance))
+        put("split", None if self.split is None else os.fspath(self.split))
+        put("options", checked("options", self.options or {}, dict[str, Any]))
+        if "memory" in self.options:
+            raise ValueError("memory is a setting of the experiment, not one of its options.")
+        settings = self.settings
+        put("options", Options({name: getattr(settings, name) for name in self.options}))
+
+        if fixed and self.dataset not in ("mnist", "mnist5k"):
+            raise ValueError(f"The recipe {self.recipe} is for mnist and mnist5k, not {self.dataset}.")
+        for name, value in fixed.items():
+            if getattr(self, name) != value:
+                raise ValueError(f"The recipe {self.recipe} has a fixed split, so {name} must be {value}.")
+
+    @property
+    def settings(self) -> Learner.Settings:
+        """The method's defaults, overridden by the recipe, the tuned values and `options`, in that order."""
+        kind = find_method(self.method).Settings
+        given = find_recipe(self.recipe).options(self.dataset, self.method, int(self.memory))
+        given = given | tuned(self.recipe, self.dataset, self.method)
+        usable = {name: value for name, value in given.items() if name in kind.model_fields}
+        return kind.parse({**usable, **self.options, "memory": self.memory})
+
+    def as_dict(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __str__(self) -> str:
+        plain = Experiment(self.dataset, self.method, self.seed, self.recipe).as_dict() | {"recipe": "cpu"}
+        changed = {name: value for name, value in self.as_dict().items() if value != plain[name]}
+        changed |= changed.pop("options", {})
+        details = "".join(f", {name} {value}" for name, value in changed.items())
+        return f"{self.method} on {self.dataset}, seed {self.seed}{details}"

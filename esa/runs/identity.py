@@ -1,0 +1,44 @@
+"""Everything that decides a run's result. Its digest is the run's key in the store."""
+
+import hashlib
+import json
+from typing import Any
+
+from esa.data import generate
+from esa.data.catalog import entry
+from esa.data.sources import load_dataset
+from esa.data.split import members_fingerprint, read_members
+from esa.methods import find_method, loop
+from esa.runs.experiment import Experiment
+from esa.runs.recipes import find_recipe
+
+Identity = dict[str, Any]
+
+
+def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity:
+    """`fingerprint` is that of the data in hand. Without it, a built-in dataset is taken to be the usual one."""
+    if experiment.split is None:
+        split = {name: getattr(experiment, name) for name in ("tasks", "overlap", "imbalance", "order")}
+    else:
+        split = {"file": members_fingerprint(read_members(experiment.split).values())}
+    return {
+        "data": fingerprint
+        or entry(experiment.dataset).fingerprint
+        or load_dataset(experiment.dataset).fingerprint,
+        "evaluate_on": experiment.evaluate_on,
+        "split": split,
+        "seed": experiment.seed,
+        "method": experiment.method,
+        "recipe": experiment.recipe,
+        "settings": experiment.settings.model_dump(),
+        "revisions": {
+            "method": find_method(experiment.method).revision,
+            "loop": loop.REVISION,
+            "recipe": find_recipe(experiment.recipe).revision,
+            "split": generate.REVISION,
+        },
+    }
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

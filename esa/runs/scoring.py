@@ -1,0 +1,50 @@
+"""Scoring a learner. It is handed test images, never their labels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from esa.data.dataset import Dataset
+from esa.methods.learner import Learner, as_tensor
+
+CHUNK = 2500
+
+
+class Scorer:
+    def __init__(self, data: Dataset, learner: Learner) -> None:
+        self.test, self.learner = data.test, learner
+        self.diverged = False
+
+    def _chunks(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """The test images of the classes seen so far, in order of content, with their positions in `classes`."""
+        columns = {name: column for column, name in enumerate(self.learner.classes)}
+        rows = np.flatnonzero(np.isin(self.test.labels, self.learner.classes))
+        rows = rows[np.argsort(self.test.ids[rows], kind="stable")]
+        for start in range(0, len(rows), CHUNK):
+            images = self.test[rows[start : start + CHUNK]]
+            yield as_tensor(images), torch.tensor([columns[name] for name in images.labels.tolist()])
+
+    def _hits(self, scores: Tensor, labels: Tensor) -> Tensor:
+        best, predicted = scores.max(1)
+        return labels[(predicted == labels) & best.isfinite()].bincount(minlength=len(self.learner.classes))
+
+    def correct_by_class(self) -> list[int]:
+        correct = torch.zeros(len(self.learner.classes), dtype=torch.long)
+        for images, labels in self._chunks():
+            scores = self.learner.scores(images)
+            self.diverged |= bool(scores.isnan().any())
+            correct += self._hits(scores, labels)
+        return correct.tolist()
+
+    def diagnostics(self, first_task: list[int]) -> dict[str, Any]:
+        """For each of the learner's other scores, the images that it gets right, by their class's first task."""
+        arrival, totals = torch.tensor(first_task) - 1, {}  # type: Tensor, dict[str, Tensor]
+        for images, labels in self._chunks():
+            for name, scores in self.learner.other_scores(images).items():
+                total = totals.setdefault(name, torch.zeros(len(self.learner.counts), dtype=torch.long))
+                total.index_add_(0, arrival, self._hits(scores, labels))
+        others = {"other_correct": {name: total.tolist() for name, total in totals.items()}} if totals else {}
+        return others | ({"diverged": True} if self.diverged else {})

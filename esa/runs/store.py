@@ -1,0 +1,46 @@
+"""Finding and keeping finished runs: those shipped with the book, then the user's own."""
+
+import os
+import warnings
+from pathlib import Path
+
+from esa.files import SHIPPED, NewerFormat, results_folder
+from esa.runs.identity import Identity, digest
+from esa.runs.record import Run
+
+SHIPPED_RUNS = SHIPPED / "runs"
+
+
+def file_name(identity: Identity) -> str:
+    return f"{identity['recipe']}/{identity['method']}-{digest(identity)}.json"
+
+
+def _read(folder: Path, identity: Identity) -> Run | None:
+    path = folder / file_name(identity)
+    try:
+        run = Run.load(path)
+        if run.key != digest(identity):
+            raise ValueError(f"{path} is damaged (it holds another run)")
+    except FileNotFoundError:
+        return None
+    except NewerFormat:
+        raise
+    except ValueError as error:
+        warnings.warn(f"{error}. It is not used.", stacklevel=2)
+        return None
+    return run
+
+
+def find_shipped(identity: Identity) -> Run | None:
+    return _read(SHIPPED_RUNS, identity)
+
+
+def find(identity: Identity) -> Run | None:
+    if log := os.environ.get("ESA_RUN_LOG"):  # How `make results` learns which runs the book uses.
+        with Path(log).open("a") as file:
+            print(file_name(identity), file=file)
+    return find_shipped(identity) or _read(results_folder(), identity)
+
+
+def keep(run: Run) -> None:
+    run.save(results_folder() / file_name(run.identity))

@@ -1,0 +1,109 @@
+"""Training one experiment, task by task, with a checkpoint after each."""
+
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from esa.data.dataset import Dataset
+from esa.data.generate import make_split, split_in_order
+from esa.data.sources import load_dataset
+from esa.data.split import Split, load_split
+from esa.files import NewerFormat, cache_folder
+from esa.methods import find_method
+from esa.methods.learner import Learner, Task
+from esa.methods.state import load_state, save_state
+from esa.runs.experiment import Experiment
+from esa.runs.identity import digest, identify
+from esa.runs.provenance import provenance
+from esa.runs.recipes import find_recipe
+from esa.runs.record import Run
+from esa.runs.scoring import Scorer
+
+# Seeding is global to a process, so a worker with several threads still trains one run at a time.
+_ONE_AT_A_TIME = threading.Lock()
+_generate = lru_cache(maxsize=4)(make_split)
+
+
+def split_for(experiment: Experiment, data: Dataset) -> Split:
+    """The split that an experiment trains on."""
+    validating = experiment.evaluate_on == "validation"
+    used = data.validation if validating else data
+    if experiment.split is not None:
+        split = load_split(experiment.split, data)
+        return split.within(used) if validating else split
+    if find_recipe(experiment.recipe).fixed_split:
+        return split_in_order(used, int(experiment.tasks))
+    return _generate(
+        used, experiment.tasks, experiment.overlap, experiment.imbalance, experiment.seed, experiment.order
+    )
+
+
+def train(experiment: Experiment, on_progress: Callable[[float], None] = lambda share: None) -> Run:
+    """Train, carrying on after the last finished task if this experiment was interrupted."""
+    with _ONE_AT_A_TIME:
+        return _train(experiment, on_progress)
+
+
+def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
+    data = load_dataset(experiment.dataset)
+    split, identity = split_for(experiment, data), identify(experiment, data.fingerprint)
+    learner = find_method(experiment.method)(experiment.settings, experiment.seed)
+    made_with = provenance(learner.device)
+    checkpoint = cache_folder() / "checkpoints" / f"{digest(identity)}.safetensors"
+    log = _resume(checkpoint, learner)
+    scorer = Scorer(split.data, learner)
+
+    for task in range(len(learner.counts), len(split)):
+        learner.on_progress = lambda share, done=task: on_progress(
+            share if learner.offline else (done + share) / len(split)
+        )  # type: ignore[misc]
+        clock, processor = time.perf_counter(), time.process_time() + learner.seconds_saved()
+        learner.learn(Task.of(split[task]))
+        last = task + 1 == len(split)
+        if last or not learner.offline:
+            log["correct"][str(task + 1)] = scorer.correct_by_class()
+        log["seconds"] += time.perf_counter() - clock
+        log["processor_seconds"] += time.process_time() + learner.seconds_saved() - processor
+        if not last:
+            save_state({"learner": learner.state(), "log": log}, checkpoint)
+
+    first_task = ((learner.counts > 0).int().argmax(0) + 1).tolist()
+    run = Run(
+        request=experiment.as_dict(),
+        identity=identity,
+        split_fingerprint=split.fingerprint,
+        classes=learner.classes,
+        first_task=first_task,
+        train_counts=learner.counts.sum(0).tolist(),
+        test_counts=[split.data.test.sizes.get(name, 0) for name in learner.classes],
+        test_size=len(split.data.test),
+        correct=log["correct"],
+        diagnostics=learner.diagnostics() | scorer.diagnostics(first_task),
+        seconds=round(log["seconds"], 2),
+        processor_seconds=round(log["processor_seconds"], 2),
+        kept_bytes=learner.kept_bytes(),
+        made_with=made_with,
+        trained=True,
+    )
+    checkpoint.unlink(missing_ok=True)
+    return run
+
+
+def _resume(checkpoint: Path, learner: Learner) -> dict[str, Any]:
+    """Load the checkpoint into the learner, if there is one, and return the measurements so far."""
+    try:
+        saved = load_state(checkpoint)
+    except FileNotFoundError:
+        pass
+    except NewerFormat:
+        raise
+    except ValueError as error:
+        warnings.warn(f"{error}. The run starts again.", stacklevel=2)
+    else:
+        learner.load_state(saved["learner"])
+        return saved["log"]
+    return {"correct": {}, "seconds": 0.0, "processor_seconds": 0.0}

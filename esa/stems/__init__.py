@@ -1,0 +1,1 @@
+"""Fixed feature extractors that sit under a trained network, and the cache of their features."""
