@@ -18,7 +18,7 @@ from esa.methods.augment import Augmentation, augmented, cutmix
 from esa.methods.learner import Learner, seeded
 from esa.methods.network import Head, Network, evaluate
 from esa.methods.schedule import Schedule, rate
-from esa.stems.cache import CachedStem
+from esa.stems.cache import CachedStem, fit_once
 from esa.stems.patches import PatchStem
 
 REVISION = 1
@@ -100,6 +100,7 @@ class Trained(Learner):
     net: Network
     pool: Pool
     _cached_stem: CachedStem | None = None
+    _fit_seconds_saved = 0.0
 
     def update(self, images: Tensor, labels: Tensor) -> None:
         if len(self.counts) == 1:
@@ -205,7 +206,7 @@ class Trained(Learner):
         """Fit the stem, if there is one, to the first task's images."""
         self._create_stem()
         if self.stem is not None:
-            self.stem.fit(images)
+            self._fit_seconds_saved = fit_once(self.stem, images)
         self.memory_images, self.memory_labels = images[NO_ROWS], NO_ROWS
 
     def rebuild(self) -> None:
@@ -236,7 +237,7 @@ class Trained(Learner):
         return self._cached_stem(images)
 
     def seconds_saved(self) -> float:
-        return self._cached_stem.seconds_saved if self._cached_stem else 0.0
+        return self._fit_seconds_saved + (self._cached_stem.seconds_saved if self._cached_stem else 0.0)
 
     def gather(self, images: Tensor, labels: Tensor) -> Pool:
         images, labels = torch.cat([self.memory_images, images]), torch.cat([self.memory_labels, labels])

@@ -18,19 +18,13 @@ def _is_digits(dataset: str) -> bool:
 
 
 def _cpu(dataset: str, method: str, memory: int) -> Options:
-    network = {"network": "mlp"} if _is_digits(dataset) else {"network": "patches"}
-    # The two small cases need more passes to get a useful number of steps.
-    length = (
-        {"epochs": 5, "batch": 128}
-        if dataset in ("mnist", "cifar10", "cifar100")
-        else {"epochs": 10, "batch": 64}
-    )
-    return (
-        network
-        | length
-        | _from_papers(dataset, method)
-        | ({"epochs": 32, "batch": 64} if method == "gdumb" else {})
-    )
+    # Small datasets, and GDumb's memory, need more passes for a useful number of steps.
+    length = {"epochs": 5, "batch": 128}
+    if dataset not in ("mnist", "cifar10", "cifar100"):
+        length = {"epochs": 10, "batch": 64}
+    if method == "gdumb":
+        length = {"epochs": 8, "batch": 128} if dataset == "cifar100" else {"epochs": 32, "batch": 64}
+    return {"network": "mlp" if _is_digits(dataset) else "patches"} | length | _from_papers(dataset, method)
 
 
 def _convnet(dataset: str, method: str, memory: int) -> Options:

@@ -7,20 +7,23 @@ import uuid
 import warnings
 from collections import defaultdict
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from esa.checks import Weight, checked
 from esa.files import atomic, cache_folder
+from esa.stems.patches import PatchStem
 
 FORMAT = 1
 DEFAULT_GIGABYTES = 8
 SHARD_IMAGES = 4096
 BATCH = 128
+REMEMBERED_FITS = 8
 
 
 def _limit() -> float:
@@ -36,24 +39,41 @@ def _checksums(keys: Tensor, features: Tensor) -> Tensor:
     return keys ^ features.view(torch.int32).sum(1, dtype=torch.int32)
 
 
+_fitted: dict[tuple[object, ...], tuple[dict[str, Tensor], float]] = {}
+
+
+def fit_once(stem: PatchStem, images: Tensor) -> float:
+    """Fit the stem, or copy a recent fit to the same images and seed. Returns the seconds that this saved."""
+    key = (stem.variant, stem.width, torch.initial_seed(), images.shape, *_keys(images))
+    if key in _fitted:
+        stem.load_state_dict(_fitted[key][0])
+        return _fitted[key][1]
+    started = time.process_time()
+    stem.fit(images)
+    if len(_fitted) == REMEMBERED_FITS:
+        del _fitted[next(iter(_fitted))]
+    _fitted[key] = deepcopy(stem.state_dict()), time.process_time() - started
+    return 0.0
+
+
 class CachedStem:
     """Calls `stem` only on images that no process has given it before. The cache alters no result."""
 
-    def __init__(self, stem: nn.Module) -> None:
+    def __init__(self, stem: PatchStem) -> None:
         self.stem = stem
         digest = hashlib.sha256(f"{FORMAT} {stem.variant}".encode())
         for buffer in stem.buffers():
             digest.update(buffer.cpu().numpy().tobytes())
         self.folder = cache_folder() / "features" / digest.hexdigest()[:16]
         self.seconds_saved = 0.0
-        """What the features found in the cache cost to compute, so that a run's time is that of a cold start."""
+        """What the features found in the cache had cost to compute."""
         self._places: dict[int, tuple[str, int]] = {}
         self._indexed: set[str] = set()
         self._counted: set[int] = set()
 
     def __call__(self, images: Tensor) -> Tensor:
         keys = _keys(images)
-        features = torch.empty(len(keys), int(self.stem.width), dtype=torch.float16)  # type: ignore[arg-type]
+        features = torch.empty(len(keys), self.stem.width, dtype=torch.bfloat16)
         missing = self._read(keys, features)
         for start in range(0, len(missing), SHARD_IMAGES):
             rows = missing[start : start + SHARD_IMAGES]

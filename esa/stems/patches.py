@@ -20,7 +20,7 @@ STATISTICS_IMAGES = 1000
 
 
 class PatchStem(nn.Module):
-    """Images as bytes in, standardised float16 features out: 2 signs × 9 regions for each filter."""
+    """Images as bytes in, standardised bfloat16 features out: 2 signs × 9 regions for each filter."""
 
     filters: Tensor
     offsets: Tensor
@@ -101,4 +101,4 @@ class PatchStem(nn.Module):
         # Float64 on the CPU, so that an image's features do not depend on its companions in a batch.
         features = ((self.responses(images) - self.mean) / self.deviation).cpu().double()
         directions, damping = self.directions.cpu().double(), self.damping.cpu().double()
-        return (features - (features @ directions.T * damping) @ directions).half()
+        return (features - (features @ directions.T * damping) @ directions).float().bfloat16()

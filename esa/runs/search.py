@@ -1,0 +1,99 @@
+"""Choosing settings on validation: one setting at a time, going on while the best lies on an edge."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from esa.runs.experiment import Experiment
+from esa.runs.record import Run
+
+Sweep = Callable[[Sequence[Experiment]], list[Run]]
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Knob:
+    name: str
+    ladder: tuple[float, ...]
+    """Every value that the search may reach, in order."""
+    first: tuple[float, ...]
+    """The values tried in any case."""
+    start: float
+    """The value while other settings are searched."""
+
+
+def around(name: str, ladder: tuple[float, ...], start: float) -> Knob:
+    middle = ladder.index(start)
+    return Knob(name, ladder, ladder[max(middle - 1, 0) : middle + 2], start)
+
+
+_THREES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_TENS = (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
+LR = Knob("lr", _THREES, (0.01, 0.03, 0.1, 0.3), 0.03)
+WEIGHT_DECAY = around("weight_decay", (0.0, *_THREES), 1e-3)
+
+
+def knobs_for(method: str, dataset: str) -> list[Knob]:
+    """The learning rate, then the setting that is most the method's own."""
+    own = {
+        "ewc": [around("penalty", _TENS, 1.0)],
+        "rwalk": [around("penalty", _TENS, 1.0)],
+        "icarl": [around("distillation", _THREES, 1.0)],
+        "bic": [around("distillation", _THREES, 1.0)],
+        "gdumb": [around("epochs", (2, 4, 8, 16, 32, 64, 128, 256), 8 if dataset == "cifar100" else 32)],
+        "derpp": [around("alpha", _THREES, 0.1)],
+        # The lag is our adaptation, so no paper offers a value for it.
+        "clser": [around("lag", _THREES, 0.3), around("consistency", _THREES, 0.1)],
+    }
+    return [LR, *own.get(method, [WEIGHT_DECAY])]
+
+
+def on_validation(experiment: Experiment, **options: Any) -> Experiment:
+    return replace(experiment, seed=SEED, evaluate_on="validation", options={**experiment.options, **options})
+
+
+@dataclass
+class Search:
+    """The trials for one experiment, in the order in which they were made."""
+
+    experiment: Experiment
+    knobs: Sequence[Knob]
+    trials: dict[Experiment, Run] = field(default_factory=dict)
+
+    @property
+    def best(self) -> Run:
+        return max(self.trials.values(), key=lambda run: run.accuracy)
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {knob.name: self.best.request["options"][knob.name] for knob in self.knobs}
+
+    def rounds(self) -> Iterator[list[Experiment]]:
+        """Yield the trials to make next. The caller puts their runs in `trials` before asking again."""
+        settled = {knob.name: knob.start for knob in self.knobs}
+        for knob in self.knobs:
+            tried: list[float] = []
+            values = list(knob.first)
+            while values:
+                yield [on_validation(self.experiment, **settled | {knob.name: value}) for value in values]
+                tried += values
+                settled = self.chosen
+                place = knob.ladder.index(settled[knob.name])
+                values = [value for value in knob.ladder[max(place - 1, 0) : place + 2] if value not in tried]
+
+
+def tune(searches: Sequence[Search], sweep: Sweep) -> Sequence[Search]:
+    """Carry out the searches side by side, so that each round can use every worker."""
+    rounds = [(search, search.rounds()) for search in searches]
+    while wanted := [(search, trial) for search, upcoming in rounds for trial in next(upcoming, [])]:
+        fresh = [(search, trial) for search, trial in wanted if trial not in search.trials]
+        for (search, trial), run in zip(fresh, sweep([trial for _, trial in fresh]), strict=True):
+            search.trials[trial] = run
+    return searches
+
+
+def tune_learning_rates(variants: Sequence[Experiment], sweep: Sweep) -> Sequence[Search]:
+    """Give each variant of a method its own learning rate, starting around the one that it inherits."""
+    rates = [variant.settings.model_dump()["lr"] for variant in variants]
+    knobs = [around("lr", tuple(sorted({*LR.ladder, rate})), rate) for rate in rates]
+    return tune([Search(variant, [knob]) for variant, knob in zip(variants, knobs, strict=True)], sweep)
