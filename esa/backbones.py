@@ -89,7 +89,7 @@ def _resnet(channels: int, stages: Sequence[int], blocks: int) -> list[nn.Module
 
 def _on_images(layers: list[nn.Module]) -> nn.Module:
     body = nn.Sequential(Pixels(0.5, 0.25), *layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    return body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return body.to(memory_format=torch.channels_last)
 
 
 def build(name: Name, shape: Sequence[int]) -> tuple[nn.Module, int]:

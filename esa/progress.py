@@ -35,9 +35,7 @@ class Progress:
             return
         self._shown = now
         layout = f"{{percentage:3.0f}}%, {self.done} of {self.total} runs done, {{remaining}} left: {{desc}}"
-        line = tqdm.format_meter(
-            self.done + part, self.total, now - self._started, prefix=doing, bar_format=layout
-        )
+        line = tqdm.format_meter(self.done + part, self.total, now - self._started, prefix=doing, bar_format=layout)
         print(line, file=terminal(), flush=True)
         if terminal() is not sys.stderr:
             self._in_notebook(line)

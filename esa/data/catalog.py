@@ -46,9 +46,7 @@ def check_overlap(overlap: object) -> float:
     try:
         return checked("overlap", overlap, Share)
     except ValueError:
-        raise ValueError(
-            f"overlap cannot be {overlap!r}: it is a share from 0 to 1. For 50%, write 0.5."
-        ) from None
+        raise ValueError(f"overlap cannot be {overlap!r}: it is a share from 0 to 1. For 50%, write 0.5.") from None
 
 
 def check_imbalance(imbalance: object) -> float | None:

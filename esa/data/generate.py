@@ -48,17 +48,13 @@ def make_split(
         counts = _long_tailed(sizes, schedule, returns, Fraction(str(factor)), order, seed)
 
     unused = {name: iter(rows) for name, rows in data.train.shuffled(seed).items()}
-    return Split(
-        data, ([next(unused[name]) for name, n in task.items() for _ in range(n)] for task in counts)
-    )
+    return Split(data, ([next(unused[name]) for name, n in task.items() for _ in range(n)] for task in counts))
 
 
 def split_in_order(data: Dataset, tasks: int) -> Split:
     """Every image, with the classes dealt in order of name: the usual Split-MNIST."""
     rows = data.train.shuffled(0)
-    return Split(
-        data, ([row for name in group for row in rows[name]] for group in _groups(list(rows), tasks))
-    )
+    return Split(data, ([row for name in group for row in rows[name]] for group in _groups(list(rows), tasks)))
 
 
 def _round(value: Fraction) -> int:

@@ -94,7 +94,8 @@ def _from_torchvision(name: str, folder: Path) -> Dataset:
         socket.setdefaulttimeout(timeout)
     # torchvision calls MNIST's classes "0 - zero" and so on.
     names = np.array([str(digit) for digit in range(10)] if name == "mnist" else parts[0].classes)
-    return Dataset(name, *(Images.of(np.asarray(p.data), names[np.asarray(p.targets)]) for p in parts))
+    train, test = (Images.of(np.asarray(part.data), names[np.asarray(part.targets)]) for part in parts)
+    return Dataset(name, train, test)
 
 
 @lru_cache(maxsize=1)

@@ -30,9 +30,7 @@ def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]
 
     Returns the images, each one's partner, and the share of pixels that are still its own.
     """
-    partners = torch.cat(
-        [rows[torch.randperm(len(rows))] for rows in torch.arange(len(images)).split(list(parts))]
-    )
+    partners = torch.cat([rows[torch.randperm(len(rows))] for rows in torch.arange(len(images)).split(list(parts))])
     scale = random.random() ** 0.5
     box = []
     for side in images.shape[2:]:

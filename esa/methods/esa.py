@@ -103,9 +103,7 @@ class ESA(BalancedReplay):
     def other_scores(self, images: Tensor) -> dict[str, Tensor]:
         if not isinstance(self.net.head, Experts):
             return {}
-        return expert_probes.partial_scores(
-            self.net.head, evaluate(self.net, self.encode(images), features=True)
-        )
+        return expert_probes.partial_scores(self.net.head, evaluate(self.net, self.encode(images), features=True))
 
     def diagnostics(self) -> dict[str, Any]:
         if not isinstance(self.net.head, Experts) or not len(self.memory_labels):

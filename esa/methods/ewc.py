@@ -1,6 +1,6 @@
 """EWC (Kirkpatrick et al., 2017) in the running form EWC++ (Chaudhry et al., 2018), with a reservoir."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -49,7 +49,7 @@ class EWC(Trained):
 
     settings: Settings
     revision = 1
-    keeps = ("fisher",)
+    keeps: ClassVar[tuple[str, ...]] = ("fisher",)
     fisher = torch.zeros(())
 
     def importance(self) -> Tensor:
@@ -94,9 +94,7 @@ class EWC(Trained):
         if self.window:
             self.close_window()
         if self.settings.fisher == "per-sample":
-            self.fisher = self.fisher + per_sample_fisher(
-                self.net, self.pool.inputs, self.pool.labels, batch=16
-            )
+            self.fisher = self.fisher + per_sample_fisher(self.net, self.pool.inputs, self.pool.labels, batch=16)
 
     def remember(self) -> Tensor:
         reservoir = Reservoir(self.settings.memory, self.pool.remembered, int(self.counts[:-1].sum()))

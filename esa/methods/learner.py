@@ -41,9 +41,7 @@ def seeded(*parts: object) -> Iterator[None]:
     """Seed torch, NumPy and `random` for a block, and leave the caller's generators as they were."""
     seed = int.from_bytes(draw(*parts)[:4])
     python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(
-        devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-    ):
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
         torch.manual_seed(seed)
         random.seed(seed)
         np.random.seed(seed)

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field, ValidationInfo, field_validator
@@ -95,7 +95,7 @@ class Trained(Learner):
             return value
 
     settings: Settings
-    keeps = ("stem", "net", "memory_images", "memory_labels")
+    keeps: ClassVar[tuple[str, ...]] = ("stem", "net", "memory_images", "memory_labels")
     stem: PatchStem | None = None
     net: Network
     pool: Pool
@@ -162,9 +162,7 @@ class Trained(Learner):
     def grow(self, task: int) -> None:
         """Make room for the classes of `task`, counted from 1."""
         assert isinstance(self.net.head, Head)
-        self.net.head.grow(
-            max(self.classes_after(task), self.settings.outputs), xavier=bool(self.settings.outputs)
-        )
+        self.net.head.grow(max(self.classes_after(task), self.settings.outputs), xavier=bool(self.settings.outputs))
 
     def before_task(self) -> None:
         """The pool is ready, and no step has been taken."""
@@ -216,18 +214,12 @@ class Trained(Learner):
             self.grow(task)
 
     def _create_stem(self) -> None:
-        self.stem = (
-            PatchStem(self.image_shape).to(self.device) if self.settings.network == "patches" else None
-        )
+        self.stem = PatchStem(self.image_shape).to(self.device) if self.settings.network == "patches" else None
         self._cached_stem = None
 
     def new_network(self) -> Network:
-        body, width = backbones.build(
-            self.settings.network, [self.stem.width] if self.stem else self.image_shape
-        )
-        return Network(body, width, self.settings.mixed_precision and has_bfloat16(self.device)).to(
-            self.device
-        )
+        body, width = backbones.build(self.settings.network, [self.stem.width] if self.stem else self.image_shape)
+        return Network(body, width, self.settings.mixed_precision and has_bfloat16(self.device)).to(self.device)
 
     def encode(self, images: Tensor) -> Tensor:
         """Images as the network takes them."""

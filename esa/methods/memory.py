@@ -33,9 +33,7 @@ def balanced(labels: Tensor, capacity: int, pick: Callable[[Tensor, int], Tensor
     """A class-balanced memory. `pick` chooses a class's exemplars among its rows."""
     classes = by_class(labels)
     shares = quotas([len(rows) for rows in classes], capacity)
-    return torch.cat(
-        [NO_ROWS, *(pick(rows, share) for rows, share in zip(classes, shares, strict=True) if share)]
-    )
+    return torch.cat([NO_ROWS, *(pick(rows, share) for rows, share in zip(classes, shares, strict=True) if share)])
 
 
 def herd(features: Tensor, count: int) -> Tensor:
@@ -45,9 +43,7 @@ def herd(features: Tensor, count: int) -> Tensor:
     half_squares = features.square().sum(1) / 2
     picks = []
     for step in range(1, min(count, len(features)) + 1):
-        picks.append(
-            int((features @ (step * mean - total) - half_squares).nan_to_num(neginf=-torch.inf).argmax())
-        )
+        picks.append(int((features @ (step * mean - total) - half_squares).nan_to_num(neginf=-torch.inf).argmax()))
         total += features[picks[-1]]
         half_squares[picks[-1]] = torch.inf
     return torch.tensor(picks, dtype=torch.long)

@@ -35,13 +35,13 @@ class Head(nn.Module):
 
 
 class Network(nn.Module):
-    def __init__(self, body: nn.Module, width: int, bfloat16: bool) -> None:
+    def __init__(self, body: nn.Module, width: int, mixed_precision: bool) -> None:
         super().__init__()
-        self.body, self.width, self.bfloat16 = body, width, bfloat16
+        self.body, self.width, self.mixed_precision = body, width, mixed_precision
         self.head: Head | Experts = Head(width)
 
     def features(self, inputs: Tensor) -> Tensor:
-        if not self.bfloat16:
+        if not self.mixed_precision:
             return self.body(inputs.float())
         with torch.autocast(inputs.device.type, torch.bfloat16):
             return self.body(inputs).float()

@@ -61,9 +61,7 @@ def save_state(state: State, path: PathLike) -> None:
     tree, tensors = _flatten(state)
     layout = json.dumps(tree)
     # Copies, because safetensors refuses tensors that share storage.
-    tensors = {
-        name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
-    }
+    tensors = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
     with atomic(path) as scratch:
         save_file(
             tensors,

@@ -14,9 +14,7 @@ try:
     import dask
     from distributed import Client, Future, KilledWorker, LocalCluster, wait
 except ImportError:
-    raise ImportError(
-        'workers and scheduler need dask. In the checkout, run: pip install ".[cluster]"'
-    ) from None
+    raise ImportError('workers and scheduler need dask. In the checkout, run: pip install ".[cluster]"') from None
 
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
@@ -45,13 +43,9 @@ def train_on_cluster(
             workers = min(workers, len(experiments))
             threads = max(1, torch.get_num_threads() // workers)
             # dask makes workers hand freed memory back at once, which slows every training step.
-            environment = dask.config.get("distributed.nanny.pre-spawn-environ") | {
-                "MALLOC_TRIM_THRESHOLD_": None
-            }
+            environment = dask.config.get("distributed.nanny.pre-spawn-environ") | {"MALLOC_TRIM_THRESHOLD_": None}
             stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": environment}))
-            stack.enter_context(
-                patch.dict(os.environ)
-            )  # dask sets its workers' variables in this process too.
+            stack.enter_context(patch.dict(os.environ))  # dask sets its workers' variables in this process too.
             local = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,

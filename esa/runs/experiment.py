@@ -65,9 +65,7 @@ class Experiment:
 
         put(
             "dataset",
-            check_dataset(
-                os.fspath(self.dataset) if isinstance(self.dataset, os.PathLike) else str(self.dataset)
-            ),
+            check_dataset(os.fspath(self.dataset) if isinstance(self.dataset, os.PathLike) else str(self.dataset)),
         )
         fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
         for name in ("tasks", "overlap", "imbalance", "memory"):

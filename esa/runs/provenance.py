@@ -23,18 +23,14 @@ def _commit() -> str | None:
 
     if not (root / ".git").exists() or not shutil.which("git"):
         return None
-    return git("rev-parse", "--short=12", "HEAD") + (
-        "+changes" if git("status", "--porcelain", "esa") else ""
-    )
+    return git("rev-parse", "--short=12", "HEAD") + ("+changes" if git("status", "--porcelain", "esa") else "")
 
 
 @cache
 def _processor() -> str:
     info = Path("/proc/cpuinfo")
     names = (
-        [line for line in info.read_text().splitlines() if line.startswith("model name")]
-        if info.exists()
-        else []
+        [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
     )
     return names[0].split(":", 1)[1].strip() if names else platform.processor() or platform.machine()
 

@@ -23,9 +23,7 @@ OPEN_POINTS: dict[str, tuple[Any, ...]] = {
     "batches": ("shuffled", "halves"),
 }
 PLAIN: Reading = {point: readings[0] for point, readings in OPEN_POINTS.items()}
-SINGLE_CHANGES: list[Reading] = [
-    {point: other} for point, found in OPEN_POINTS.items() for other in found[1:]
-]
+SINGLE_CHANGES: list[Reading] = [{point: other} for point, found in OPEN_POINTS.items() for other in found[1:]]
 RATES = (0.03, 0.1)
 
 
@@ -37,9 +35,7 @@ def trials(change: Reading, settings: Sequence[Experiment]) -> list[Experiment]:
 
 def score(runs: Sequence[Run]) -> float:
     """The mean, over the settings, of the accuracy at the better rate. `runs` is ordered as `trials` is."""
-    return mean(
-        max(run.accuracy for run in runs[at : at + len(RATES)]) for at in range(0, len(runs), len(RATES))
-    )
+    return mean(max(run.accuracy for run in runs[at : at + len(RATES)]) for at in range(0, len(runs), len(RATES)))
 
 
 def combine(settings: Sequence[Experiment], sweep: Sweep) -> list[tuple[Reading, float, bool]]:

@@ -64,8 +64,7 @@ class Run:
     def accuracy_by_task(self) -> pd.Series:
         """The accuracy after each task, on the classes seen by then."""
         seen = {
-            int(t): 100 * sum(hits) / max(sum(self.test_counts[: len(hits)]), 1)
-            for t, hits in self.correct.items()
+            int(t): 100 * sum(hits) / max(sum(self.test_counts[: len(hits)]), 1) for t, hits in self.correct.items()
         }
         return pd.Series(seen, name="accuracy").rename_axis("task").sort_index()
 
@@ -77,9 +76,7 @@ class Run:
     @cached_property
     def class_accuracy(self) -> pd.DataFrame:
         """A row per task and a column per class; empty before a class arrives."""
-        hits = pd.DataFrame(
-            list(self.correct.values()), index=[int(task) for task in self.correct], dtype=float
-        )
+        hits = pd.DataFrame(list(self.correct.values()), index=[int(task) for task in self.correct], dtype=float)
         tested = np.where(self.test_counts, self.test_counts, np.nan)
         return (100 * hits / tested).set_axis(self.classes, axis=1).rename_axis("task").sort_index()
 
@@ -108,8 +105,7 @@ class Run:
         content = {"format": FORMAT, **summary, **stored}
         content["checksum"] = digest(content)
         lines = (
-            f"{json.dumps(name)}: {json.dumps(value, separators=(',', ':'))}"
-            for name, value in content.items()
+            f"{json.dumps(name)}: {json.dumps(value, separators=(',', ':'))}" for name, value in content.items()
         )
         with atomic(path) as scratch:
             scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -41,7 +41,8 @@ class Scorer:
 
     def diagnostics(self, first_task: list[int]) -> dict[str, Any]:
         """For each of the learner's other scores, the images that it gets right, by their class's first task."""
-        arrival, totals = torch.tensor(first_task) - 1, {}  # type: Tensor, dict[str, Tensor]
+        arrival = torch.tensor(first_task) - 1
+        totals: dict[str, Tensor] = {}
         for images, labels in self._chunks():
             for name, scores in self.learner.other_scores(images).items():
                 total = totals.setdefault(name, torch.zeros(len(self.learner.counts), dtype=torch.long))

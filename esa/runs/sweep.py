@@ -86,9 +86,7 @@ def sweep(
     return runs
 
 
-def _with_data_in_hand(
-    experiment: Experiment, pinned: Identity, known: dict[str, str | Exception]
-) -> Identity:
+def _with_data_in_hand(experiment: Experiment, pinned: Identity, known: dict[str, str | Exception]) -> Identity:
     """The identity under the dataset as it really is. Each dataset is loaded, or missed, only once."""
     name = experiment.dataset
     if name not in known:
@@ -98,9 +96,7 @@ def _with_data_in_hand(
             known[name] = error
         else:
             if known[name] != pinned["data"]:
-                warnings.warn(
-                    f"Your {name} differs from the book's, so its runs are kept apart.", stacklevel=3
-                )
+                warnings.warn(f"Your {name} differs from the book's, so its runs are kept apart.", stacklevel=3)
     if isinstance(found := known[name], Exception):
         raise found
     return pinned | {"data": found}

@@ -4,7 +4,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -57,10 +57,11 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
     log = _resume(checkpoint, learner)
     scorer = Scorer(split.data, learner)
 
+    def within_run(task: int, share: float) -> None:
+        on_progress((task + share) / len(split))
+
     for task in range(len(learner.counts), len(split)):
-        learner.on_progress = lambda share, done=task: on_progress(
-            share if learner.offline else (done + share) / len(split)
-        )  # type: ignore[misc]
+        learner.on_progress = on_progress if learner.offline else partial(within_run, task)
         clock, processor = time.perf_counter(), time.process_time() + learner.seconds_saved()
         learner.learn(Task.of(split[task]))
         last = task + 1 == len(split)

@@ -96,9 +96,7 @@ class CachedStem:
                 with safe_open(self.folder / name, "pt") as shard:
                     places = torch.tensor([self._places[key][1] for key in asked])
                     found = shard.get_tensor("features").index_select(0, places)
-                    if not shard.get_tensor("checksums")[places].equal(
-                        _checksums(torch.tensor(asked), found)
-                    ):
+                    if not shard.get_tensor("checksums")[places].equal(_checksums(torch.tensor(asked), found)):
                         raise SafetensorError("wrong checksum")
                     self.seconds_saved += float(shard.metadata()["seconds"]) * len(set(asked) - self._counted)
                 features.index_copy_(0, torch.tensor(rows), found)
@@ -113,9 +111,7 @@ class CachedStem:
             self._indexed.add(name)
             try:
                 with safe_open(self.folder / name, "pt") as shard:
-                    self._places |= {
-                        key: (name, row) for row, key in enumerate(shard.get_tensor("keys").tolist())
-                    }
+                    self._places |= {key: (name, row) for row, key in enumerate(shard.get_tensor("keys").tolist())}
             except (SafetensorError, OSError) as error:
                 self._discard(name, error)
 

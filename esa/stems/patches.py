@@ -88,9 +88,7 @@ class PatchStem(nn.Module):
         rows, columns = ((side - SIDE + 1) // 4 for side in images.shape[2:])
         cells = []
         # One image at a time keeps its maps in the processor's cache.
-        for chunk in both.contiguous(memory_format=torch.channels_last).split(
-            2 if device.type == "cpu" else 512
-        ):
+        for chunk in both.contiguous(memory_format=torch.channels_last).split(2 if device.type == "cpu" else 512):
             maps = F.conv2d(chunk, filters, offsets)[..., : 4 * rows, : 4 * columns]
             above, below = (maps - THRESHOLD).relu_(), maps.add_(THRESHOLD).clamp_max_(0)
             cells.append(torch.cat([F.adaptive_avg_pool2d(above, 4), -F.adaptive_avg_pool2d(below, 4)], 1))

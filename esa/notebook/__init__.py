@@ -1,0 +1,5 @@
+"""What the notebooks share: checked parameters, sweeps that are counted, and display."""
+
+from esa.notebook.chapter import Chapter
+
+__all__ = ["Chapter"]

@@ -1,0 +1,116 @@
+"""One notebook's parameters, and the runs that it asks for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+try:
+    import matplotlib.pyplot as plt
+    from IPython import get_ipython
+    from IPython.display import display
+    from myst_nb import glue
+except ImportError:
+    raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
+
+from esa.checks import Count, checked, unknown
+from esa.methods import find_method
+from esa.notebook import parameters
+from esa.progress import terminal
+from esa.report import figures, tables
+from esa.runs.experiment import Experiment
+from esa.runs.identity import digest, identify
+from esa.runs.record import Run
+from esa.runs.sweep import SweepError, sweep
+
+_AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory")
+
+
+class Chapter:
+    """Checks every parameter in `namespace`, a notebook's `globals()`, before anything trains."""
+
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self.as_published = not parameters.injected_names(namespace.get("In", []))
+        self.values = values = parameters.read(namespace)
+        self.methods: list[str] = list(dict.fromkeys(str(name) for name in values.get("methods", ["esa"])))
+        seeds = values.get("seeds", [values.get("seed", 1)])
+        self.seeds: list[int] = list(dict.fromkeys(checked("seeds", seed, Count) for seed in seeds))
+        self._runs: dict[str, Run] = {}
+
+        known = {name for method in self.methods for name in find_method(method).Settings.model_fields}
+        for name in values["options"]:
+            if name not in known:
+                raise unknown("option", name, known - {"memory"})
+        axes = {name: values[name] for name in _AXES if values.get(name, ["default"]) != ["default"]}
+        fixed = {name: values[name] for name in ("recipe", "evaluate_on", "split") if name in values}
+        combinations = (dict(zip(axes, each, strict=True)) | fixed for each in product(*axes.values()))
+        if fixed.get("split"):  # The file decides these, whatever the notebook's defaults are.
+            combinations = ({**each, "tasks": "default", "overlap": "default"} for each in combinations)
+        self.settings = list(dict.fromkeys(self._with_options(Experiment(**each), "esa") for each in combinations))
+        """One experiment per column of a table, still to be given a method and a seed."""
+        self.experiments()
+        if values.get("export") and Path(values["export"]).is_file() and "rows" not in values:
+            raise ValueError(f"export should be a folder, and {values['export']} is a file.")
+
+        plt.rcParams.update(figures.STYLE)
+        if shell := get_ipython():
+            shell.run_line_magic("matplotlib", "inline")
+        # nbval cannot guard what pandas leaves out.
+        pd.set_option("display.max_rows", None, "display.max_columns", None, "display.max_colwidth", None)
+        pd.set_option("display.width", 200, "display.html.use_mathjax", False)
+
+    def _with_options(self, setting: Experiment, method: str) -> Experiment:
+        """An option such as alpha goes only to the methods that have it."""
+        own = find_method(method).Settings.model_fields
+        return replace(
+            setting, method=method, options={n: v for n, v in self.values["options"].items() if n in own}
+        )
+
+    def experiments(
+        self, settings: Sequence[Experiment] | None = None, methods: Sequence[str] | None = None
+    ) -> list[Experiment]:
+        """Every setting with every method and seed."""
+        return [
+            replace(self._with_options(setting, method), seed=seed)
+            for setting, method, seed in product(settings or self.settings, methods or self.methods, self.seeds)
+        ]
+
+    def sweep(self, experiments: Sequence[Experiment]) -> list[Run]:
+        """`esa.sweep` with the notebook's `recompute`, `workers` and `scheduler`. No run is trained twice."""
+        how = {name: self.values[name] for name in ("recompute", "workers", "scheduler") if name in self.values}
+        keys = {experiment: digest(identify(experiment)) for experiment in experiments}
+        new = [experiment for experiment, key in keys.items() if key not in self._runs]
+        try:
+            self._runs |= {keys[experiment]: run for experiment, run in zip(new, sweep(new, **how), strict=True)}
+        except SweepError as error:
+            raise error.with_traceback(None) from None
+        return [replace(self._runs[keys[each]], request=each.as_dict()) for each in experiments]
+
+    def tally(self) -> None:
+        """Say how many runs were trained and loaded, and how far recomputed ones are from the book's."""
+        runs = list(self._runs.values())
+        trained = sum(run.trained for run in runs)
+        line = f"Trained {trained} runs and loaded {len(runs) - trained}."
+        print(line)
+        print(line, file=terminal())
+        if len(distances := tables.distance_from_shipped(runs)):
+            self.show(distances)
+
+    def show(self, table: pd.DataFrame, name: str | None = None) -> None:
+        """Display a table, in the terminal too. With a name, it is also written into the `export` folder."""
+        display(table)
+        print(f"\n{table.to_string()}\n", file=terminal())
+        if name:
+            self.export(table, name)
+
+    def export(self, table: pd.DataFrame, name: str) -> None:
+        if folder := self.values.get("export"):
+            tables.export({name: table}, folder)
+
+    def quote(self, **figures: object) -> None:
+        """Hand figures to the prose. Numbers get one decimal."""
+        for name, value in figures.items():
+            glue(name, f"{value:z.1f}" if isinstance(value, float) else str(value), display=False)

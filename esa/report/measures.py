@@ -1,0 +1,67 @@
+"""Runs as one tidy table, which every other table and figure starts from."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from esa.report.names import method_title, setting_titles
+from esa.runs.record import Run
+
+Runs = Sequence[Run] | Mapping[str, Sequence[Run]]
+"""Runs, whose rows in a table are their methods; or runs by the name of their row."""
+
+
+def measures(runs: Runs) -> pd.DataFrame:
+    """A row per run. I is filled where Joint ran on the same split with the same recipe."""
+    if isinstance(runs, Mapping):
+        named = [(name, run) for name, group in runs.items() for run in group]
+    else:
+        named = [(method_title(run.experiment.method), run) for run in runs]
+    settings = setting_titles([run.experiment for _, run in named])
+    joint = {_split_and_network(run): run.accuracy for _, run in named if run.experiment.method == "joint"}
+    table = pd.DataFrame(
+        {
+            "setting": setting,
+            "method": name,
+            "seed": run.experiment.seed,
+            "A": run.accuracy,
+            "I": joint.get(_split_and_network(run), float("nan")) - run.accuracy,
+            "average": run.average_accuracy if len(run.correct) > 1 else float("nan"),
+            "forgetting": run.forgetting,
+            **run.accuracy_by_frequency,
+            "seconds": run.processor_seconds,
+            "megabytes": run.kept_bytes / 1e6,
+            "images": sum(run.train_counts),
+            "overall_imbalance": max(run.train_counts) / min(run.train_counts),
+            "run": run,
+        }
+        for setting, (name, run) in zip(settings, named, strict=True)
+    )
+    _check(table)
+    return table
+
+
+def _split_and_network(run: Run) -> tuple[object, ...]:
+    return run.identity["data"], run.split_fingerprint, run.experiment.seed, run.experiment.recipe
+
+
+def _check(table: pd.DataFrame) -> None:
+    """Refuse to average or compare runs that do not belong together."""
+    if (twice := table.duplicated(["setting", "method", "seed"])).any():
+        first = table[twice].iloc[0]
+        raise ValueError(
+            f"There are two runs of {first['method']} on {first['setting']} with seed {first['seed']}. "
+            "To compare options, pass a dict from each row's name to its runs."
+        )
+    for setting, rows in table.groupby("setting"):
+        data = {(run.identity["data"], str(run.identity["split"])) for run in rows["run"]}
+        splits = {(run.experiment.seed, run.split_fingerprint) for run in rows["run"]}
+        if len(data) > 1 or len(splits) > rows["seed"].nunique():
+            raise ValueError(
+                f"The runs on {setting} come from different data or splits, so they cannot share a column. "
+                "Train them all on one copy with recompute."
+            )
+    for run in table["run"]:
+        if run.diagnostics.get("diverged"):
+            warnings.warn(f"{run.experiment} diverged, and counts with the accuracy it got.", stacklevel=3)

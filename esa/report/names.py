@@ -1,0 +1,59 @@
+"""One name for each method and setting, throughout the book."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from esa.data.catalog import entry
+from esa.runs.experiment import Experiment
+
+METHOD_TITLES = {
+    "joint": "Joint",
+    "finetune": "Fine-tuning",
+    "er": "ER",
+    "er_balanced": "Replay",
+    "ewc": "EWC",
+    "rwalk": "RWalk",
+    "icarl": "iCaRL",
+    "gdumb": "GDumb",
+    "bic": "BiC",
+    "derpp": "DER++",
+    "rm": "RM",
+    "clser": "CLS-ER",
+    "esa": "ESA",
+}
+
+
+def method_title(method: str) -> str:
+    return METHOD_TITLES.get(method, method)
+
+
+def _describe(experiment: Experiment) -> dict[str, str]:
+    imbalance = "natural counts" if experiment.imbalance is None else f"IF {experiment.imbalance:g}"
+    return {
+        "tasks": f"{experiment.tasks} tasks",
+        "overlap": f"overlap {experiment.overlap:g}",
+        "imbalance": imbalance,
+        "order": experiment.order,
+        "memory": f"K {experiment.memory}",
+        "recipe": experiment.recipe,
+        "evaluate_on": experiment.evaluate_on,
+        "split": Path(experiment.split).name if experiment.split else "",
+    }
+
+
+def setting_titles(experiments: Sequence[Experiment]) -> list[str]:
+    """For each experiment, its dataset and whatever sets it apart from the poster's setting."""
+    usual = {name: _describe(Experiment(name)) for name in {each.dataset for each in experiments}}
+    # Where overlaps are compared, the usual one is named too.
+    overlaps = {name: {each.overlap for each in experiments if each.dataset == name} for name in usual}
+    titles = []
+    for each in experiments:
+        parts = [
+            text
+            for name, text in _describe(each).items()
+            if text != usual[each.dataset][name] or (name == "overlap" and len(overlaps[each.dataset]) > 1)
+        ]
+        title = entry(each.dataset).title
+        namesakes = sum(entry(name).title == title for name in usual) > 1
+        titles.append(", ".join([each.dataset if namesakes else title, *parts]))
+    return titles

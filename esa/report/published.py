@@ -1,0 +1,43 @@
+"""Our Split-MNIST runs beside the figures that the baselines' authors published."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from esa.report.names import method_title
+from esa.report.tables import MISSING, plus_minus, spread
+from esa.runs.record import Run
+
+# Their published figures come from other code than the DER paper's final one, or from another protocol.
+LOOSE_CHECKS = ("icarl", "gdumb", "ewc")
+
+
+def figures() -> pd.DataFrame:
+    return pd.read_csv(Path(__file__).with_name("published.csv"), index_col=["method", "memory"])
+
+
+def mean_task_accuracy(run: Run) -> float:
+    """The DER paper's measure: the mean, over the tasks, of the last accuracy on each task's classes."""
+    correct = np.bincount(run.first_task, run.correct[max(run.correct, key=int)])[1:]
+    return float(100 * np.mean(correct / np.bincount(run.first_task, run.test_counts)[1:]))
+
+
+def beside_published(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row per method and memory size. The margin is 2 points or two published deviations; 5 if loose."""
+    ours = pd.DataFrame(
+        {"method": run.experiment.method, "memory": run.experiment.memory, "accuracy": mean_task_accuracy(run)}
+        for run in runs
+    )
+    published, rows = figures(), {}
+    for (method, memory), group in ours.groupby(["method", "memory"], sort=False):
+        row = rows[method_title(str(method)), f"K {memory}"] = {"Ours": spread(group["accuracy"])}
+        if (method, memory) in published.index and runs[0].experiment.dataset == "mnist":
+            accuracy, deviation, source = published.loc[[(method, memory)]].iloc[0]
+            margin = 5 if method in LOOSE_CHECKS else max(2, 2 * deviation)
+            gap = group["accuracy"].mean() - accuracy
+            row["Published"], row["Gap"] = plus_minus(accuracy, deviation, 2), f"{gap:+z.1f}"
+            row["Margin"], row["Within"] = f"{margin:.1f}", "yes" if abs(gap) <= margin else "no"
+            row["Source"] = source
+    return pd.DataFrame.from_dict(rows, orient="index").fillna(MISSING)

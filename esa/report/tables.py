@@ -1,0 +1,120 @@
+"""The book's tables. Cells are text: the mean ± the sample standard deviation over the seeds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from esa.data.csvfile import write_csv
+from esa.files import PathLike, atomic
+from esa.report import poster
+from esa.report.measures import Runs, measures
+from esa.report.names import method_title
+from esa.runs.record import Run
+
+MISSING = "–"
+DETAILS = {
+    "A": "A (last)",
+    "average": "Average over tasks",
+    "forgetting": "Forgetting",
+    "frequent": "Frequent",
+    "middling": "Middling",
+    "rare": "Rare",
+    "seconds": "Core seconds",
+    "megabytes": "Kept MB",
+}
+
+
+def plus_minus(mean: float, deviation: float, digits: int = 1) -> str:
+    if pd.isna(mean):
+        return MISSING
+    return f"{mean:z.{digits}f}" + ("" if pd.isna(deviation) else f" ± {deviation:.{digits}f}")
+
+
+def spread(values: pd.Series) -> str:
+    return plus_minus(values.mean(), values.std())
+
+
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
+    return table.fillna(MISSING).rename_axis(index=None, columns=[None] * table.columns.nlevels)
+
+
+def means(runs: Runs, measure: str = "A") -> pd.DataFrame:
+    """Numbers rather than text: a row per method and a column per setting."""
+    return measures(runs).pivot_table(measure, "method", "setting", sort=False)
+
+
+def summary(runs: Runs, measure: str = "A") -> pd.DataFrame:
+    """One measure, with a row per method and a column per setting."""
+    return _plain(measures(runs).pivot_table(measure, "method", "setting", spread, sort=False))
+
+
+def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
+    """A or I, with the poster's figure beside ours wherever it prints that setting."""
+    columns = {}
+    for setting, rows in measures(runs).groupby("setting", sort=False):
+        ours = rows.groupby("method", sort=False)[measure].agg(spread)
+        if measure == "A":
+            ours["Training images"] = f"{rows['images'].mean():,.0f}"
+            ours["Overall IF"] = f"{rows['overall_imbalance'].mean():.0f}"
+        columns[setting, "ours"] = ours
+        printed = poster.column_for(rows["run"].iloc[0].experiment)
+        if len(printed):
+            cells = zip(printed[measure], printed[f"{measure}_sd"], strict=True)
+            columns[setting, "poster's (overlap guessed)" if printed["guessed"].any() else "poster's"] = pd.Series(
+                [plus_minus(*cell, digits=2) for cell in cells], printed.index.map(method_title)
+            ).reindex(ours.index)
+    return _plain(pd.concat(columns, axis=1))
+
+
+def details(runs: Runs) -> pd.DataFrame:
+    """Means over the seeds of all other measures, with a block of rows for each setting."""
+    table = measures(runs).groupby(["setting", "method"], sort=False)[list(DETAILS)].mean()
+    text = table.map(lambda value: plus_minus(value, float("nan"))).rename(columns=DETAILS)
+    return text.rename_axis(index=[None, None])
+
+
+def distance_from_shipped(runs: Sequence[Run]) -> pd.DataFrame:
+    """For recomputed runs that the book also ships: both accuracies, and how far apart they are."""
+    rows = {
+        str(run.experiment): (run.accuracy, run.shipped_accuracy, run.accuracy - run.shipped_accuracy)
+        for run in runs
+        if run.shipped_accuracy is not None
+    }
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["New A", "Shipped A", "Distance"]).round(2)
+
+
+_LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "–": "--",
+}
+
+
+def to_latex(table: pd.DataFrame) -> str:
+    """A booktabs table. pandas' own escaping would also escape ±, and leaves < and [ alone."""
+
+    def escape(text: object) -> str:
+        return str(text).translate(str.maketrans(_LATEX))
+
+    styled = table.style.format(escape).format_index(escape, axis=0).format_index(escape, axis=1)
+    layout = "l" * table.index.nlevels + "r" * len(table.columns)
+    return styled.to_latex(hrules=True, column_format=layout, multicol_align="c", multirow_align="naive")
+
+
+def export(tables: Mapping[str, pd.DataFrame], folder: PathLike) -> None:
+    """Write each table into the folder, as NAME.csv and NAME.tex."""
+    for name, table in tables.items():
+        flat = table.set_axis([": ".join(c) if isinstance(c, tuple) else c for c in table.columns], axis=1)
+        write_csv(
+            flat.reset_index(names=["setting", "method"][-table.index.nlevels :]), Path(folder, f"{name}.csv")
+        )
+        with atomic(Path(folder, f"{name}.tex")) as scratch:
+            scratch.write_text(to_latex(table), encoding="utf-8")
