@@ -252,10 +252,13 @@ def shuffled_batches(rows: Tensor, size: int) -> Sequence[Tensor]:
 
 
 def half_and_half(pool: Pool, size: int) -> Sequence[Tensor]:
-    """One pass over the task, each batch matched by as many exemplars from the cycled memory."""
+    """One pass over the task, each batch matched by as many exemplars from the cycled memory.
+
+    `size` counts the task's samples, as in ER, so both take the same number of steps.
+    """
     if not pool.remembered:
         return shuffled_batches(pool.rows, size)
-    stream = shuffled_batches(pool.task_rows, math.ceil(size / 2))
+    stream = shuffled_batches(pool.task_rows, size)
     needed = len(pool.task_rows)
     cycled = torch.cat([shuffle(pool.memory_rows) for _ in range(math.ceil(needed / pool.remembered))])
     return [torch.cat(pair) for pair in zip(stream, cycled[:needed].tensor_split(len(stream)), strict=True)]
