@@ -13,10 +13,23 @@ from esa.hardware import has_bfloat16
 
 REVISION = 1
 SIDE = 5
+CELLS = 4  # Along each side. A region is 2 × 2 cells, so neighbouring regions overlap by half.
 THRESHOLD = 0.5
 WHITENING_EPSILON = 1e-3
 FILTER_IMAGES = 500
 STATISTICS_IMAGES = 1000
+
+
+def _patches_by_cell(pixels: Tensor) -> Tensor:
+    """A view of every patch, grouped into a grid of equal cells. A margin that does not fill a cell is left out.
+
+    Multiplying these by the filters is faster than a convolution over so few channels.
+    """
+    patches = pixels.contiguous().unfold(1, SIDE, 1).unfold(2, SIDE, 1).permute(0, 1, 2, 4, 5, 3)
+    for axis in (2, 1):
+        size, margin = divmod(patches.shape[axis], CELLS)
+        patches = patches.narrow(axis, margin // 2, CELLS * size).unflatten(axis, (CELLS, size))
+    return patches.transpose(2, 3)
 
 
 class PatchStem(nn.Module):
@@ -81,19 +94,22 @@ class PatchStem(nn.Module):
         """Pooled filter responses, summed over each image and its mirror image."""
         device = self.filters.device
         dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
-        filters = self.filters.to(dtype).contiguous(memory_format=torch.channels_last)
-        offsets = self.offsets.to(dtype)
-        both = torch.stack([images, images.flip(3)], 1).flatten(0, 1).to(device, dtype) - 128
-        # MPS cannot pool adaptively where the sides do not divide.
-        rows, columns = ((side - SIDE + 1) // 4 for side in images.shape[2:])
-        cells = []
+        # A mirrored filter on the image responds as the filter does on the mirror image.
+        filters = torch.cat([self.filters, self.filters.flip(3)]).permute(2, 3, 1, 0).flatten(0, 2).to(dtype)
+        # max(z − t, 0) = max(z, t) − t, so the offsets and thresholds can wait until after the pooling.
+        high, low = ((sign * THRESHOLD - self.offsets.repeat(2)).to(dtype) for sign in (1, -1))
+        pixels = images.permute(0, 2, 3, 1).to(device, dtype) - 128
+        pooled = []
         # One image at a time keeps its maps in the processor's cache.
-        for chunk in both.contiguous(memory_format=torch.channels_last).split(2 if device.type == "cpu" else 512):
-            maps = F.conv2d(chunk, filters, offsets)[..., : 4 * rows, : 4 * columns]
-            above, below = (maps - THRESHOLD).relu_(), maps.add_(THRESHOLD).clamp_max_(0)
-            cells.append(torch.cat([F.adaptive_avg_pool2d(above, 4), -F.adaptive_avg_pool2d(below, 4)], 1))
-        regions = F.avg_pool2d(torch.cat(cells).float(), 2, stride=1).sqrt().flatten(1)
-        return F.normalize(regions).unflatten(0, (-1, 2)).sum(1)
+        for patches in _patches_by_cell(pixels).split(1 if device.type == "cpu" else 256):
+            maps = (patches.reshape(-1, len(filters)) @ filters).view(len(patches), CELLS, CELLS, -1, len(high))
+            above = maps.clamp_min(high).mean(3, dtype=torch.float32) - high
+            pooled.append(torch.stack([above, low - maps.clamp_max_(low).mean(3, dtype=torch.float32)], 1))
+        cells = torch.cat(pooled).clamp_min_(0)
+        regions = (cells[:, :, 1:] + cells[:, :, :-1]) / 2
+        regions = ((regions[:, :, :, 1:] + regions[:, :, :, :-1]) / 2).sqrt().permute(0, 1, 4, 2, 3)
+        plain, mirrored = regions.chunk(2, 2)
+        return F.normalize(plain.flatten(1)) + F.normalize(mirrored.flip(4).flatten(1))
 
     def forward(self, images: Tensor) -> Tensor:
         # Float64 on the CPU, so that an image's features do not depend on its companions in a batch.
