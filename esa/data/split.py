@@ -19,8 +19,8 @@ FORMAT = 1
 def count_table(members: pd.DataFrame) -> pd.DataFrame:
     """Images per task (rows) and class (columns): classes in order of arrival, the larger first."""
     counts = pd.crosstab(members["task"], members["class"])
-    first = (counts > 0).idxmax()
-    return counts[sorted(counts, key=lambda name: (first[name], -counts[name][first[name]], name))]
+    first = (counts > 0).idxmax().to_dict()
+    return counts[sorted(first, key=lambda name: (first[name], -counts[name][first[name]], name))]
 
 
 class Split:

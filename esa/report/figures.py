@@ -48,9 +48,9 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def _look(name: object) -> dict[str, Any]:
+def _look(name: object, size: int = 5) -> dict[str, Any]:
     colour, marker = LOOKS.get(str(name), OTHER)
-    return {"color": colour, "marker": marker, "markersize": 5, "linewidth": 2.4 if name == "ESA" else 1.1}
+    return {"color": colour, "marker": marker, "markersize": size, "linewidth": 2.4 if name == "ESA" else 1.1}
 
 
 def _panels(count: int, height: float = 3.2, **shared: Any) -> tuple[Figure, list[Axes]]:
@@ -85,7 +85,7 @@ def accuracy_by_task(runs: Runs) -> Figure:
     for panel, rows in _by_setting(table, axes):
         for name, group in rows.groupby("method", sort=False):
             curve = pd.concat([run.accuracy_by_task for run in group["run"]], axis=1).mean(axis=1)
-            panel.plot(curve, label=name, **_look(name) | ({"markersize": 10} if len(curve) == 1 else {}))
+            panel.plot(curve, label=name, **_look(name, size=10 if len(curve) == 1 else 5))
         panel.set(xlabel="After task", ylabel="Accuracy on seen classes (%)")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _legend(figure)

@@ -36,7 +36,8 @@ def spread(values: pd.Series) -> str:
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
-    return table.fillna(MISSING).rename_axis(index=None, columns=[None] * table.columns.nlevels)
+    index, columns = (axis.set_names([None] * axis.nlevels) for axis in table.axes)
+    return table.fillna(MISSING).set_axis(index).set_axis(columns, axis=1)
 
 
 def means(runs: Runs, measure: str = "A") -> pd.DataFrame:
@@ -70,8 +71,7 @@ def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
 def details(runs: Runs) -> pd.DataFrame:
     """Means over the seeds of all other measures, with a block of rows for each setting."""
     table = measures(runs).groupby(["setting", "method"], sort=False)[list(DETAILS)].mean()
-    text = table.map(lambda value: plus_minus(value, float("nan"))).rename(columns=DETAILS)
-    return text.rename_axis(index=[None, None])
+    return _plain(table.map(lambda value: plus_minus(value, float("nan"))).rename(columns=DETAILS))
 
 
 def distance_from_shipped(runs: Sequence[Run]) -> pd.DataFrame:

@@ -78,7 +78,7 @@ class Run:
         """A row per task and a column per class; empty before a class arrives."""
         hits = pd.DataFrame(list(self.correct.values()), index=[int(task) for task in self.correct], dtype=float)
         tested = np.where(self.test_counts, self.test_counts, np.nan)
-        return (100 * hits / tested).set_axis(self.classes, axis=1).rename_axis("task").sort_index()
+        return (100 * hits).div(tested).set_axis(self.classes, axis=1).rename_axis("task").sort_index()
 
     @property
     def forgetting(self) -> float:
