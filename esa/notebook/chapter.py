@@ -1,5 +1,6 @@
 """One notebook's parameters, and the runs that it asks for."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -21,12 +22,18 @@ from esa.methods import find_method
 from esa.notebook import parameters
 from esa.progress import terminal
 from esa.report import figures, tables
+from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import digest, identify
 from esa.runs.record import Run
 from esa.runs.sweep import SweepError, sweep
 
 _AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory")
+
+
+def _require_stored(experiments: Sequence[Experiment]) -> None:
+    if missing := [each for each in experiments if store.find(identify(each)) is None]:
+        raise LookupError(f"{len(missing)} runs are missing or retired, such as {missing[0]}. Run: make results")
 
 
 class Chapter:
@@ -52,7 +59,7 @@ class Chapter:
         self.settings = list(dict.fromkeys(self._with_options(Experiment(**each), "esa") for each in combinations))
         """One experiment per column of a table, still to be given a method and a seed."""
         self.experiments()
-        if values.get("export") and Path(values["export"]).is_file() and "rows" not in values:
+        if values.get("export") and Path(values["export"]).is_file():
             raise ValueError(f"export should be a folder, and {values['export']} is a file.")
 
         plt.rcParams.update(figures.STYLE)
@@ -69,6 +76,12 @@ class Chapter:
             setting, method=method, options={n: v for n, v in self.values["options"].items() if n in own}
         )
 
+    def only_setting(self) -> Experiment:
+        """For a notebook that shows one setting at a time."""
+        if several := [name for name in _AXES if len(self.values.get(name, [])) > 1]:
+            raise ValueError(f"This notebook takes one value of {several[0]}, not {self.values[several[0]]}.")
+        return self.settings[0]
+
     def experiments(
         self, settings: Sequence[Experiment] | None = None, methods: Sequence[str] | None = None
     ) -> list[Experiment]:
@@ -83,6 +96,8 @@ class Chapter:
         how = {name: self.values[name] for name in ("recompute", "workers", "scheduler") if name in self.values}
         keys = {experiment: digest(identify(experiment)) for experiment in experiments}
         new = [experiment for experiment, key in keys.items() if key not in self._runs]
+        if os.environ.get("ESA_STORED_ONLY") and not how.get("recompute"):
+            _require_stored(new)
         try:
             self._runs |= {keys[experiment]: run for experiment, run in zip(new, sweep(new, **how), strict=True)}
         except SweepError as error:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from pydantic import FiniteFloat
+
 from esa.checks import PositiveCount, checked, unknown
 
 LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory")
@@ -19,6 +21,7 @@ SCALARS: dict[str, Any] = {
     "scheduler": str | None,
     "export": str | None,
     "rows": bool,
+    "power": FiniteFloat,
 }
 
 
@@ -44,7 +47,7 @@ def _scalar(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip().strip("'\"")
-    return None if text.lower() in ("none", "null") else text
+    return None if text.lower() in ("", "none", "null") else text
 
 
 def as_list(name: str, value: Any) -> list[Any]:

@@ -12,7 +12,7 @@ import torch
 
 try:
     import dask
-    from distributed import Client, Future, KilledWorker, LocalCluster, wait
+    from distributed import Client, Future, KilledWorker, LocalCluster
 except ImportError:
     raise ImportError('workers and scheduler need dask. In the checkout, run: pip install ".[cluster]"') from None
 
@@ -23,6 +23,7 @@ from esa.runs.train import train
 
 PATIENCE_SECONDS = 1800  # A batch queue may take this long to start a worker.
 CONNECT_SECONDS = 10
+POLL_SECONDS = 0.25
 
 
 def _train_on_worker(experiment: Experiment, expected: dict[str, Any], threads: int | None) -> Run:
@@ -79,11 +80,8 @@ def _collect(
     }
     last_worker_seen = time.monotonic()
     while pending:
-        try:
-            finished = wait(list(pending), timeout=1, return_when="FIRST_COMPLETED").done
-        except TimeoutError:
-            finished = set()
-        for future in finished:
+        time.sleep(POLL_SECONDS)
+        for future in [future for future in pending if future.done()]:
             try:
                 outcome = future.result(timeout=CONNECT_SECONDS)
             except TimeoutError:

@@ -9,6 +9,7 @@ from esa.runs.record import Run
 
 Sweep = Callable[[Sequence[Experiment]], list[Run]]
 SEED = 0
+POSTER_BASELINES = ("ewc", "rwalk", "icarl", "gdumb", "bic", "derpp", "rm", "clser")
 
 
 @dataclass(frozen=True)
@@ -97,3 +98,9 @@ def tune_learning_rates(variants: Sequence[Experiment], sweep: Sweep) -> Sequenc
     rates = [variant.settings.model_dump()["lr"] for variant in variants]
     knobs = [around("lr", tuple(sorted({*LR.ladder, rate})), rate) for rate in rates]
     return tune([Search(variant, [knob]) for variant, knob in zip(variants, knobs, strict=True)], sweep)
+
+
+def best_baseline(dataset: str, sweep: Sweep) -> str:
+    """The poster's baseline that does best on validation, in the dataset's usual setting."""
+    trials = sweep([on_validation(Experiment(dataset, method)) for method in POSTER_BASELINES])
+    return max(trials, key=lambda run: run.accuracy).experiment.method

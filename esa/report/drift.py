@@ -1,0 +1,21 @@
+"""How far a retrained run lands from the shipped one when only the arithmetic differs."""
+
+import pandas as pd
+
+from esa.files import SHIPPED
+from esa.methods import METHODS
+from esa.runs.experiment import Experiment
+
+DRIFT_FILE = SHIPPED / "drift.csv"
+GUARDED = [*(Experiment("mnist", method) for method in METHODS), Experiment("cifar100", "esa")]
+
+
+def read_drift() -> pd.DataFrame:
+    """Points of A: a row per guarded run and a column per condition."""
+    return pd.read_csv(DRIFT_FILE, index_col="run")
+
+
+def tolerances(drift: pd.DataFrame) -> pd.Series:
+    """Three times a run's largest drift. A few draws can all be small by luck, so none counts below the median."""
+    largest = drift.abs().max(axis=1)
+    return 3 * largest.clip(lower=largest.median())

@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+from esa import hardware
+from esa.methods.augment import augmented, cutmix
+from esa.methods.learner import seeded
+from esa.methods.loop import Pool, half_and_half, shuffled_batches
+from esa.methods.schedule import rate
+
+
+@pytest.mark.parametrize("size", [17, 5, 1])
+def test_an_epoch_visits_every_row_once(size):
+    batches = shuffled_batches(torch.arange(size), 16)
+    assert sorted(torch.cat(batches).tolist()) == list(range(size))
+    assert max(map(len, batches)) <= 16
+
+
+def test_half_and_half_matches_each_task_batch_with_exemplars():
+    batches = half_and_half(Pool(None, None, torch.zeros(23), remembered=3), 8)
+    assert [((rows >= 3).sum(), (rows < 3).sum()) for rows in batches] == [(7, 7), (7, 7), (6, 6)]
+    assert torch.cat(batches).bincount()[3:].eq(1).all()
+
+
+def test_each_image_gets_its_own_crop_and_mirroring():
+    images = torch.arange(1, 145, dtype=torch.uint8).view(1, 1, 12, 12).repeat(200, 1, 1, 1)
+    with seeded(0):
+        centres = augmented(images, "crop-flip")[:, 0, 5, 5:7].int()
+    assert set((centres[:, 1] - centres[:, 0]).tolist()) == {-1, 1}
+    assert len(centres[:, 0].unique()) > 60
+
+
+def test_cutmix_reports_the_share_it_left():
+    images = torch.arange(8, dtype=torch.uint8).view(8, 1, 1, 1).expand(8, 1, 16, 16)
+    with seeded(1):
+        mixed, partners, own = cutmix(images, [5, 3])
+    assert 0 < own < 1 and (partners[:5] < 5).all()
+    torch.testing.assert_close(mixed.float().mean((1, 2, 3)), own * torch.arange(8) + (1 - own) * partners)
+
+
+def test_schedules():
+    assert [rate("cosine", epoch, 10) for epoch in (0, 5, 10)] == pytest.approx([0, 0.5, 0])
+    assert [rate("restarts", epoch, 8) for epoch in range(5)] == pytest.approx([0.1, 1, 1, 0.505, 1])
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "chosen"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
+)
+def test_the_device_is_picked_by_what_is_there(monkeypatch, cuda, mps, chosen):
+    monkeypatch.delenv("ESA_DEVICE")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert hardware.pick_device().type == chosen

@@ -1,0 +1,47 @@
+"""Small datasets and learners that the tests share."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from esa import Experiment, contract
+from esa.data.dataset import Dataset, Images, draw
+from esa.methods import METHODS
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+NAMES = ["007", "NA", "=1+1", "a, b", "émeu", "fox"]
+
+
+def toy_arrays(per_class=30):
+    """Six classes of noise with one brighter row. Hashes stand in for a generator, so every NumPy agrees."""
+    arrays = {"classes": np.array(NAMES)}
+    for part, size in (("train", per_class), ("test", 10)):
+        labels = np.repeat(np.arange(6), size)
+        noise = b"".join(draw(part, index) for index in range(2 * len(labels)))
+        pixels = np.frombuffer(noise, np.uint8).reshape(-1, 8, 8) // 2
+        pixels[np.arange(len(labels)), labels] += 50
+        arrays |= {f"x_{part}": pixels, f"y_{part}": labels}
+    return arrays
+
+
+@cache
+def sized(*sizes):
+    """A dataset with those class sizes, whose pixels only tell the images apart."""
+    labels = np.repeat([f"c{index:03}" for index in range(len(sizes))], sizes)
+    images = Images.of(np.arange(len(labels), dtype="<u4").view(np.uint8).reshape(-1, 2, 2), labels)
+    return Dataset("sized", images, images)
+
+
+def toy_experiment(dataset, method="esa", options=(), **fields):
+    quick = {"network": "mlp", "epochs": 2, "batch": 16} | dict(options)
+    return Experiment(dataset, method, **{"tasks": 3, "memory": 12} | fields, options=quick)
+
+
+def learner(method, memory=20, seed=1, **options):
+    return contract.maker(METHODS[method], **{"mixed_precision": False} | options)(memory, seed)
+
+
+def final_scores(method, **options):
+    return contract.scores_after(learner(method, **options), contract.toy_stream())
