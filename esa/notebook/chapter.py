@@ -76,9 +76,9 @@ class Chapter:
             setting, method=method, options={n: v for n, v in self.values["options"].items() if n in own}
         )
 
-    def only_setting(self) -> Experiment:
-        """For a notebook that shows one setting at a time."""
-        if several := [name for name in _AXES if len(self.values.get(name, [])) > 1]:
+    def only_setting(self, but: str = "") -> Experiment:
+        """For a notebook that shows one setting at a time, but for one parameter."""
+        if several := [name for name in _AXES if name != but and len(self.values.get(name, [])) > 1]:
             raise ValueError(f"This notebook takes one value of {several[0]}, not {self.values[several[0]]}.")
         return self.settings[0]
 

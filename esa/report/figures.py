@@ -15,8 +15,9 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator, StrMethod
 from esa.data.dataset import Images
 from esa.report import poster
 from esa.report.measures import Runs, measures
-from esa.report.names import method_title
+from esa.report.names import method_title, setting_titles
 from esa.runs.record import Run
+from esa.runs.search import Search
 
 # The colours are from the Okabe-Ito and Paul Tol palettes, made for colour-blind readers.
 LOOKS = {
@@ -122,6 +123,34 @@ def accuracy_against(runs: Sequence[Run], field: str, label: str, log: bool = Fa
         panel.set_xticks(rows["x"].dropna().unique())
         panel.xaxis.set(minor_locator=NullLocator(), major_formatter=StrMethodFormatter("{x:g}"))
     return _legend(figure)
+
+
+def learning_rates(searches: Sequence[Search]) -> Figure:
+    """Validation accuracy against the learning rate, with each method's other settings at their start."""
+    table = pd.DataFrame(
+        {"setting": setting, "method": method_title(search.experiment.method), "lr": lr, "A": run.accuracy}
+        for setting, search in zip(setting_titles([each.experiment for each in searches]), searches, strict=True)
+        for trial, run in search.trials.items()
+        if all(trial.options[knob.name] == knob.start for knob in search.knobs[1:]) and (lr := trial.options["lr"])
+    )
+    figure, axes = _panels(table["setting"].nunique(), 4.2)
+    for panel, rows in _by_setting(table, axes):
+        for name, group in rows.sort_values("lr").groupby("method", sort=False):
+            panel.plot(group["lr"], group["A"], label=name, **_look(name))
+        panel.set(xlabel="Learning rate", ylabel="A on validation (%)", xscale="log")
+        panel.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    return _legend(figure)
+
+
+def gains(table: pd.DataFrame, label: str) -> Figure:
+    """Differences from a reference as bars, with a panel per column."""
+    figure, axes = _panels(len(table.columns), 1.0 + 0.22 * len(table), sharey=True)
+    for panel, title in zip(axes, table, strict=True):
+        panel.barh(table.index, table[title], color=OTHER[0])
+        panel.axvline(0, color="k", linewidth=0.8)
+        panel.set(title=title, xlabel=label, ylim=(len(table) - 0.5, -0.5))
+        panel.grid(alpha=0.25)
+    return figure
 
 
 def heatmaps(tables: dict[str, pd.DataFrame], label: str) -> Figure:

@@ -1,6 +1,6 @@
 """One name for each method and setting, throughout the book."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from esa.data.catalog import entry
@@ -21,6 +21,12 @@ METHOD_TITLES = {
     "clser": "CLS-ER",
     "esa": "ESA",
 }
+
+
+def options_title(options: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in options.items()
+    )
 
 
 def method_title(method: str) -> str:

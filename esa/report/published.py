@@ -18,6 +18,12 @@ def figures() -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name("published.csv"), index_col=["method", "memory"])
 
 
+def memory_sizes(method: str, given: Sequence[int]) -> list[int]:
+    """The given sizes, or else the published ones. A method that was published without a memory gets none."""
+    sizes = [int(size) for name, size in figures().index if name == method]
+    return sizes if sizes == [0] else list(given) or sizes or [200]
+
+
 def mean_task_accuracy(run: Run) -> float:
     """The DER paper's measure: the mean, over the tasks, of the last accuracy on each task's classes."""
     correct = np.bincount(run.first_task, run.correct[max(run.correct, key=int)])[1:]

@@ -1,6 +1,7 @@
 """The book's tables. Cells are text: the mean ± the sample standard deviation over the seeds."""
 
 from collections.abc import Mapping, Sequence
+from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,7 @@ DETAILS = {
 }
 
 
-def plus_minus(mean: float, deviation: float, digits: int = 1) -> str:
+def plus_minus(mean: float, deviation: float = nan, digits: int = 1) -> str:
     if pd.isna(mean):
         return MISSING
     return f"{mean:z.{digits}f}" + ("" if pd.isna(deviation) else f" ± {deviation:.{digits}f}")
@@ -71,7 +72,15 @@ def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
 def details(runs: Runs) -> pd.DataFrame:
     """Means over the seeds of all other measures, with a block of rows for each setting."""
     table = measures(runs).groupby(["setting", "method"], sort=False)[list(DETAILS)].mean()
-    return _plain(table.map(lambda value: plus_minus(value, float("nan"))).rename(columns=DETAILS))
+    return _plain(table.map(plus_minus).rename(columns=DETAILS))
+
+
+def by_task(runs: Runs) -> pd.DataFrame:
+    """The mean accuracy after each task, with a block of rows for each setting."""
+    table = measures(runs)
+    curves = pd.DataFrame([run.accuracy_by_task for run in table["run"]], table.index).sort_index(axis=1)
+    mean = curves.groupby([table["setting"], table["method"]], sort=False).mean()
+    return _plain(mean.map(plus_minus).add_prefix("Task "))
 
 
 def distance_from_shipped(runs: Sequence[Run]) -> pd.DataFrame:

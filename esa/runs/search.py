@@ -28,6 +28,7 @@ def around(name: str, ladder: tuple[float, ...], start: float) -> Knob:
     return Knob(name, ladder, ladder[max(middle - 1, 0) : middle + 2], start)
 
 
+_TWOS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _THREES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _TENS = (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 LR = Knob("lr", _THREES, (0.01, 0.03, 0.1, 0.3), 0.03)
@@ -35,14 +36,18 @@ WEIGHT_DECAY = around("weight_decay", (0.0, *_THREES), 1e-3)
 
 
 def knobs_for(method: str, dataset: str) -> list[Knob]:
-    """The learning rate, then the setting that is most the method's own."""
+    """The learning rate, then the settings that are most the method's own."""
     own = {
         "ewc": [around("penalty", _TENS, 1.0)],
         "rwalk": [around("penalty", _TENS, 1.0)],
         "icarl": [around("distillation", _THREES, 1.0)],
         "bic": [around("distillation", _THREES, 1.0)],
         "gdumb": [around("epochs", (2, 4, 8, 16, 32, 64, 128, 256), 8 if dataset == "cifar100" else 32)],
-        "derpp": [around("alpha", _THREES, 0.1)],
+        # A reservoir holds few rare images, so the published β may give their labels too little weight.
+        "derpp": [
+            around("alpha", _THREES, 0.1),
+            around("beta", _TWOS, 1.0 if dataset.startswith("mnist") else 0.5),
+        ],
         # The lag is our adaptation, so no paper offers a value for it.
         "clser": [around("lag", _THREES, 0.3), around("consistency", _THREES, 0.1)],
     }
