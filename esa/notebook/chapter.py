@@ -86,10 +86,8 @@ class Chapter:
         self, settings: Sequence[Experiment] | None = None, methods: Sequence[str] | None = None
     ) -> list[Experiment]:
         """Every setting with every method and seed."""
-        return [
-            replace(self._with_options(setting, method), seed=seed)
-            for setting, method, seed in product(settings or self.settings, methods or self.methods, self.seeds)
-        ]
+        wanted = product(settings or self.settings, dict.fromkeys(methods or self.methods), self.seeds)
+        return [replace(self._with_options(setting, method), seed=seed) for setting, method, seed in wanted]
 
     def sweep(self, experiments: Sequence[Experiment]) -> list[Run]:
         """`esa.sweep` with the notebook's `recompute`, `workers` and `scheduler`. No run is trained twice."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from esa.report.compare import Difference
 from esa.report.tables import spread
 from esa.runs.record import Run
 
@@ -24,6 +25,10 @@ def _tested_by_arrival(run: Run) -> np.ndarray:
 def newest_alone(run: Run) -> float:
     """The last accuracy with every old expert removed."""
     return float(100 * _correct(run, f"expert {_experts(run)[-1]} alone").sum() / run.test_size)
+
+
+def gain_over_newest(runs: Sequence[Run]) -> Difference:
+    return Difference.of([run.accuracy - newest_alone(run) for run in runs])
 
 
 def accuracy_by_age(runs: Sequence[Run]) -> pd.DataFrame:

@@ -42,6 +42,10 @@ def measures(runs: Runs) -> pd.DataFrame:
     return table
 
 
+def runs_by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    return {str(title): list(rows["run"]) for title, rows in measures(runs).groupby("setting", sort=False)}
+
+
 def _split_and_network(run: Run) -> tuple[object, ...]:
     return run.identity["data"], run.split_fingerprint, run.experiment.seed, run.experiment.recipe
 

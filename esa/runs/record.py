@@ -76,7 +76,7 @@ class Run:
     @cached_property
     def class_accuracy(self) -> pd.DataFrame:
         """A row per task and a column per class; empty before a class arrives."""
-        hits = pd.DataFrame(list(self.correct.values()), index=[int(task) for task in self.correct], dtype=float)
+        hits = pd.DataFrame({int(task): pd.Series(each, dtype=float) for task, each in self.correct.items()}).T
         tested = np.where(self.test_counts, self.test_counts, np.nan)
         return (100 * hits).div(tested).set_axis(self.classes, axis=1).rename_axis("task").sort_index()
 

@@ -1,0 +1,53 @@
+"""Files written by each released format version must open in every later release. Never rewrite a fixture."""
+
+import shutil
+
+import pytest
+import torch
+
+import esa
+from esa import contract
+from esa.data import shipped
+from esa.methods.state import load_state
+from esa.stems.cache import CachedStem
+from esa.stems.patches import PatchStem
+from tests.toys import FIXTURES, NAMES, learner
+
+
+def test_a_run_of_format_1():
+    run = esa.Run.load(FIXTURES / "run-1.json")
+    assert (run.experiment.dataset, run.experiment.method, run.experiment.seed) == ("mnist5k", "esa", 1)
+    assert run.accuracy == 86.5
+    assert run.accuracy_by_task.round(1).tolist() == [81.0, 78.5, 89.3, 90.1, 86.5]
+    assert run.class_accuracy.shape == (5, 10)
+    assert len(run.diagnostics["likeness"]) == 5
+
+
+def test_a_split_of_format_1(toy_file):
+    split = esa.load_split(FIXTURES / "split-1.csv", esa.load_dataset(toy_file))
+    assert split.fingerprint == "a1617ef0831d9c8b"
+    assert sorted(split.counts) == sorted(NAMES)
+
+
+def test_shipped_splits_of_format_1(toy_file):
+    members = shipped.members_of(shipped.read_splits(FIXTURES / "splits-1.csv.xz"), "toy")
+    expected = esa.load_split(FIXTURES / "split-1.csv", esa.load_dataset(toy_file)).members.drop(columns="row")
+    assert members.to_numpy().tolist() == expected.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("method", ["esa", "bic"])
+def test_a_checkpoint_of_format_1_scores_as_it_did_and_learns_on(method):
+    saved = load_state(FIXTURES / f"checkpoint-1-{method}.safetensors")
+    resumed = learner(method, network="der-mlp")
+    resumed.load_state(saved["learner"])
+    torch.testing.assert_close(resumed.scores(saved["log"]["images"]), saved["log"]["scores"], atol=1e-4, rtol=0)
+    assert contract.scores_after(resumed, contract.toy_stream()[2:]).shape == (20, 4)
+
+
+def test_cached_features_of_format_1_are_read_not_computed(monkeypatch):
+    saved = load_state(FIXTURES / "features-1-expected.safetensors")
+    cached = CachedStem(PatchStem([1, 8, 8], filters=2))
+    cached.folder.mkdir(parents=True)
+    shutil.copy(FIXTURES / "features-1.safetensors", cached.folder)
+    monkeypatch.setattr(PatchStem, "forward", None)
+    assert cached(saved["images"]).equal(saved["features"])

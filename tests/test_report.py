@@ -1,0 +1,99 @@
+"""Tables and comparisons, on runs whose figures are set by hand."""
+
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import esa
+from esa.report import compare, drift, tables
+from esa.report.compare import Difference
+from esa.runs.identity import identify
+from tests.toys import FIXTURES
+
+
+def made_up(method="esa", seed=1, last=(30, 30), split=None, **fields):
+    """Two tasks of one class each, with 100 test images per class. The first task ends at 90."""
+    experiment = esa.Experiment(**{"dataset": "cifar100", "method": method, "seed": seed} | fields)
+    return replace(
+        esa.Run.load(FIXTURES / "run-1.json"),
+        request=experiment.as_dict(),
+        identity=identify(experiment),
+        split_fingerprint=split or f"split {seed}",
+        classes=["a", "b"],
+        first_task=[1, 2],
+        train_counts=[500, 2],
+        test_counts=[100, 100],
+        test_size=200,
+        correct={"1": [90], "2": list(last)},
+    )
+
+
+def over_seeds(method, *accuracies, **fields):
+    return [made_up(method, seed, (value, value), **fields) for seed, value in enumerate(accuracies, 1)]
+
+
+def test_last_and_average_accuracy_are_told_apart():
+    run = made_up()
+    assert (run.accuracy, run.average_accuracy, run.forgetting) == (30, 60, 60)
+    assert "last accuracy 30.00, average 60.00" in repr(run)
+    row = tables.details([run]).iloc[0]
+    assert (row["A (last)"], row["Average over tasks"]) == ("30.0", "60.0")
+    assert tables.by_task([run]).iloc[0].to_dict() == {"Task 1": "90.0", "Task 2": "30.0"}
+
+
+def test_a_and_i_are_means_and_sample_deviations_beside_the_posters():
+    runs = over_seeds("joint", 50, 52, 54) + over_seeds("esa", 30, 33, 36)
+    assert tables.beside_poster(runs, "A").loc["ESA"].tolist() == ["33.0 ± 3.0", "44.21 ± 0.68"]
+    assert tables.beside_poster(runs, "I").loc["ESA"].tolist() == ["19.0 ± 1.0", "17.95 ± 0.54"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "columns"),
+    [
+        ({"overlap": 0.5}, ["ours", "poster's"]),
+        ({"overlap": 0.4}, ["ours", "poster's (overlap guessed)"]),
+        ({"overlap": 0.2}, ["ours"]),
+        ({"memory": 500}, ["ours"]),
+        ({"order": "shuffled"}, ["ours"]),
+        ({"evaluate_on": "validation"}, ["ours"]),
+    ],
+)
+def test_the_posters_figures_stand_only_beside_its_own_settings(fields, columns):
+    assert tables.beside_poster([made_up(**fields)]).columns.get_level_values(1).tolist() == columns
+
+
+def test_runs_on_different_splits_are_neither_averaged_nor_paired():
+    ours, other = made_up(), made_up("er", split="another")
+    with pytest.raises(ValueError, match="different data or splits"):
+        tables.summary([ours, other])
+    with pytest.raises(ValueError, match="different splits"):
+        compare.paired([ours], [other])
+    with pytest.raises(ValueError, match="two runs of ESA"):
+        tables.summary([ours, made_up(options={"lr": 0.7})])
+
+
+def test_a_paired_interval_is_students():
+    difference = compare.paired(over_seeds("esa", 31, 42, 53), over_seeds("er", 30, 40, 50)[::-1])
+    margin = 4.303 / 3**0.5
+    assert (difference.mean, difference.low, difference.high) == pytest.approx(
+        (2, 2 - margin, 2 + margin), abs=1e-3
+    )
+
+
+def test_a_claim_holds_only_if_all_of_its_comparisons_do():
+    above, across, below = Difference(2, 1, 3), Difference(1, -1, 3), Difference(-2, -3, -1)
+    assert compare.overall([above, above]) == "holds"
+    assert compare.overall([above, across]) == compare.overall([Difference.of([5])]) == "cannot tell"
+    assert compare.overall([above, across, below]) == "does not hold"
+
+
+def test_exported_text_stays_text(tmp_path):
+    tables.export({"table": tables.summary({"=50% of a_b & $c": over_seeds("esa", 30, 32)})}, tmp_path)
+    assert (tmp_path / "table.csv").read_text("utf-8") == "method,CIFAR-100\n'=50% of a_b & $c,31.0 ± 1.4\n"
+    assert r"=50\% of a\_b \& \$c & 31.0 $\pm$ 1.4 \\" in (tmp_path / "table.tex").read_text("utf-8")
+
+
+def test_tolerances_follow_from_the_drift():
+    measured = pd.DataFrame({"threads": [0.0, -1.0, 2.0], "instructions": [0.1, 0.5, -4.0]})
+    assert drift.tolerances(measured).tolist() == [3, 3, 12]

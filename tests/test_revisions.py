@@ -1,0 +1,46 @@
+"""A change in what a method computes must raise a revision, or stale runs would stay in the tables.
+
+After raising one, record the new losses with: python -m tests.test_revisions
+"""
+
+import json
+
+import pytest
+import torch
+
+from esa import contract
+from esa.methods import METHODS, loop
+from esa.runs.recipes import RECIPES
+from tests.toys import FIXTURES, learner
+
+RECORD = FIXTURES / "losses.json"
+# Gentle and short, so that rounding on another processor cannot grow. Small memories make every policy choose.
+CASES = {method: (method, "cpu", {}) for method in METHODS} | {
+    "ewc": ("ewc", "cpu", {"penalty": 100}),
+    "rwalk": ("rwalk", "cpu", {"penalty": 100}),
+    "convnet": ("er_balanced", "convnet", {"network": "convnet", "augment": "crop-flip"}),
+    "resnet": ("er_balanced", "resnet", {"network": "resnet32", "cutmix": 0.5, "lr": 1e-4, "epochs": 1}),
+    "split-mnist": ("er", "split-mnist", {"network": "der-mlp", "outputs": 10, "schedule": "constant"}),
+}
+# Another instruction set moved these by 3e-4 (L-BFGS) and 3e-5 (depth), and the rest by 1e-7.
+LOOSER = {"bic": 3e-3, "resnet": 1e-3}
+
+
+def measure(case):
+    method, recipe, options = CASES[case]
+    trained = learner(method, memory=12, **{"lr": 0.003, "epochs": 2} | options)
+    scores = contract.scores_after(trained, contract.toy_stream())
+    loss = torch.nn.functional.cross_entropy(scores, torch.arange(4).repeat_interleave(5))
+    return {"revisions": [METHODS[method].revision, loop.REVISION, RECIPES[recipe].revision], "loss": loss.item()}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_loss_is_the_recorded_one(case):
+    recorded, now = json.loads(RECORD.read_text())[case], measure(case)
+    assert now["revisions"] == recorded["revisions"], "record the losses of the new revision"
+    expected = pytest.approx(recorded["loss"], rel=LOOSER.get(case, 1e-4))
+    assert now["loss"] == expected, "it computes something else: raise its revision"
+
+
+if __name__ == "__main__":
+    RECORD.write_text(json.dumps({case: measure(case) for case in CASES}, indent=1) + "\n")
