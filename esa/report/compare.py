@@ -9,7 +9,7 @@ from statistics import mean, stdev
 import pandas as pd
 from scipy.special import stdtrit
 
-from esa.report.measures import measures
+from esa.report.measures import Runs, measures
 from esa.runs.record import Run
 
 HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "cannot tell"
@@ -56,7 +56,7 @@ def paired(
 
 
 def differences(
-    runs: Mapping[str, Sequence[Run]],
+    runs: Runs,
     pairs: Mapping[str, tuple[str, str]],
     measure: Callable[[Run], float] = attrgetter("accuracy"),
 ) -> pd.DataFrame:

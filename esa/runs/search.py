@@ -28,7 +28,7 @@ def around(name: str, ladder: tuple[float, ...], start: float) -> Knob:
     return Knob(name, ladder, ladder[max(middle - 1, 0) : middle + 2], start)
 
 
-_TWOS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
+_TWOS = tuple(2.0**power for power in range(-3, 9))
 _THREES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _TENS = (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 LR = Knob("lr", _THREES, (0.01, 0.03, 0.1, 0.3), 0.03)
