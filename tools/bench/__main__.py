@@ -1,0 +1,90 @@
+"""Print the benchmark's table. It needs MNIST and CIFAR-100."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import torch
+
+import esa
+from esa.methods import find_method
+from esa.runs.train import split_for, train
+from tools.bench import bare_derpp, growth
+from tools.notebooks import NOTEBOOKS
+
+Rows = Iterator[tuple[str, str, str]]
+REPEATS = 3
+
+
+def seconds(job: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    started = clock()
+    job()
+    return clock() - started
+
+
+def ratio(ours: float, other: float, unit: str = "s") -> str:
+    return f"{ours / other:.2f}× ({ours:.1f} against {other:.1f} {unit})"
+
+
+def race(ours: Callable[[], object], other: Callable[[], object]) -> str:
+    """The best processor times of alternating repeats, which leaves out the filling of caches."""
+    times = [[seconds(job, time.process_time) for job in (ours, other)] for _ in range(REPEATS)]
+    return ratio(min(first for first, _ in times), min(second for _, second in times))
+
+
+def overhead(_: Path) -> Rows:
+    experiment = esa.Experiment("mnist", "derpp", recipe="split-mnist")
+    split = split_for(experiment, esa.load_dataset("mnist"))
+    tasks = [esa.Task.of(split[index]) for index in range(len(split))]
+    plain = [(task.images, torch.tensor([int(name) for name in task.labels])) for task in tasks]
+
+    def engine() -> None:
+        learner = find_method("derpp")(experiment.settings)
+        for task in tasks:
+            learner.learn(task)
+
+    yield "DER++ on Split-MNIST, against a bare loop", race(engine, partial(bare_derpp.train, plain)), "1.15×"
+
+
+def experts(_: Path) -> Rows:
+    ours, other = (partial(train, esa.Experiment("cifar100", method)) for method in ("esa", "er"))
+    yield "ESA against ER, ten tasks of CIFAR-100", race(ours, other), "1.2×"
+
+
+def workers(_: Path) -> Rows:
+    experiments = [esa.Experiment("mnist", "esa", seed) for seed in range(8)]
+    two, one = (seconds(partial(esa.sweep, experiments, recompute=True, workers=count)) for count in (2, 1))
+    yield "Two workers against one, eight MNIST runs", ratio(two, one), "below 1×"
+
+
+def scaling(folder: Path) -> Rows:
+    base = growth.cost(folder, tasks=5, per_class=500)
+    for name, larger in (("tasks", growth.cost(folder, 50, 500)), ("samples", growth.cost(folder, 5, 5000))):
+        yield f"Ten times the {name}: time", ratio(larger[0], base[0]), "about 10×"
+        yield f"Ten times the {name}: peak memory", ratio(larger[1], base[1], "MB"), "10×"
+
+
+def table(folder: Path) -> Rows:
+    command = [sys.executable, "-m", "papermill", str(NOTEBOOKS / "table3.ipynb"), str(folder / "out.ipynb")]
+    taken = seconds(partial(subprocess.run, command, check=True, capture_output=True))
+    yield "Table 3 from stored runs, the whole papermill call", f"{taken:.1f} s", "15 s"
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (overhead, experts, workers, scaling, table)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    chosen = parser.parse_args().only
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(ESA_RESULTS=scratch, ESA_DEVICE="cpu")
+        print("| Measurement | Result | Aim: at most |\n|---|---|---|")
+        for name in chosen:
+            for row in parts[name](Path(scratch)):
+                print("|", " | ".join(row), "|", flush=True)

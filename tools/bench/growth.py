@@ -1,0 +1,48 @@
+"""Time and memory of one run on synthetic images, as the tasks or the samples grow."""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import esa
+from esa.runs.train import train
+
+CLASSES_PER_TASK, TESTED_PER_CLASS = 2, 50
+
+
+def _peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _write_dataset(path: Path, tasks: int, per_class: int) -> None:
+    generator, arrays = np.random.default_rng(0), {}
+    for part, size in (("train", per_class), ("test", TESTED_PER_CLASS)):
+        arrays[f"y_{part}"] = labels = np.repeat(np.arange(CLASSES_PER_TASK * tasks), size)
+        arrays[f"x_{part}"] = generator.integers(256, size=(len(labels), 28, 28), dtype=np.uint8)
+    np.savez(path, allow_pickle=False, **arrays)
+
+
+def _run(warm_up: esa.Experiment, experiment: esa.Experiment) -> tuple[float, float]:
+    torch.set_num_threads(1)
+    train(warm_up)  # Lazy imports and first allocations are no part of the growth.
+    started = time.process_time()
+    train(experiment)
+    return time.process_time() - started, _peak_megabytes()
+
+
+def cost(folder: Path, tasks: int, per_class: int) -> tuple[float, float]:
+    """The processor seconds of an ESA run, and the peak megabytes of a fresh process that makes it."""
+    small, large = folder / "small.npz", folder / "large.npz"
+    _write_dataset(small, 2, 50)
+    _write_dataset(large, tasks, per_class)
+    experiment = esa.Experiment(str(large), tasks=tasks, options={"network": "mlp", "epochs": 5, "batch": 128})
+    # A forked or spawned child would start from this process's peak.
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+        return pool.submit(_run, replace(experiment, dataset=str(small), tasks=2), experiment).result()

@@ -1,0 +1,69 @@
+"""Retrain some shipped runs: `measure` how far other arithmetic moves them, or `check` that they stay that near."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+
+import pandas as pd
+
+from esa.report.drift import DRIFT_FILE, GUARDED, read_drift, tolerances
+from esa.runs import store
+from esa.runs.identity import identify
+from esa.runs.train import train
+
+
+# Each condition's variables and arguments. AVX2 has no bfloat16, so it trains in float32 too.
+CONDITIONS: dict[str, tuple[dict[str, str], list[str]]] = {
+    "Two threads": ({"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}, []),
+    "float32": ({}, ["--float32"]),
+    "AVX2": ({"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}, []),
+}
+
+
+def distances(float32: bool = False) -> dict[str, float]:
+    """For each guarded run, A when trained here less the shipped A."""
+    found = {}
+    for experiment in GUARDED:
+        shipped = store.find_shipped(identify(experiment))
+        if shipped is None:
+            raise SystemExit(f"{experiment} is missing or retired. Run: make results")
+        again = replace(experiment, options={"mixed_precision": False}) if float32 else experiment
+        found[str(experiment)] = round(train(again).accuracy - shipped.accuracy, 2)
+        print(f"{experiment}: {found[str(experiment)]:+.2f}", file=sys.stderr)
+    return found
+
+
+def measure() -> None:
+    drift = {}
+    for name, (variables, arguments) in CONDITIONS.items():
+        # The libraries read these variables once, on import.
+        environment = os.environ | {"OMP_NUM_THREADS": "1"} | variables
+        command = [sys.executable, "-m", "tools.drift", "print", *arguments]
+        drift[name] = json.loads(subprocess.check_output(command, env=environment))
+    pd.DataFrame(drift).to_csv(DRIFT_FILE, index_label="run", lineterminator="\n")
+
+
+def check() -> None:
+    table = pd.DataFrame({"distance": distances(), "tolerance": tolerances(read_drift())})
+    print(table.round(2).to_string())
+    if len(strays := table.index[~(table["distance"].abs() <= table["tolerance"])]):
+        raise SystemExit(f"Too far from the shipped run: {'; '.join(strays)}. Did a revision need raising?")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["measure", "check", "print"])
+    parser.add_argument("--float32", action="store_true", help="with print: switch mixed precision off")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["ESA_CACHE"] = cache  # Nothing cached may stand in for the code under test.
+        if given.action == "measure":
+            measure()
+        elif given.action == "check":
+            check()
+        else:
+            print(json.dumps(distances(given.float32)))

@@ -1,0 +1,67 @@
+"""Bring results/ up to date: train what is missing or retired, then delete the runs that nothing asks for."""
+
+import argparse
+import json
+import os
+import tempfile
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import esa
+from esa.data import shipped
+from esa.files import atomic
+from esa.methods import METHODS
+from esa.runs.recipes import TUNED_FILE
+from esa.runs.search import Search, knobs_for, tune
+from esa.runs.store import SHIPPED_RUNS
+from esa.runs.train import split_for
+from tools import notebooks
+
+DATASETS = ("mnist", "cifar10", "cifar100")
+WITHOUT_STORED_RUNS = ("quickstart", "splits", "method")
+
+
+def write_tuned(workers: int) -> None:
+    searches = [Search(esa.Experiment(d, m), knobs_for(m, d)) for d, m in product(DATASETS, METHODS)]
+    chosen: dict[str, dict[str, object]] = {dataset: {} for dataset in DATASETS}
+    for search in tune(searches, partial(esa.sweep, workers=workers)):
+        chosen[search.experiment.dataset][search.experiment.method] = search.chosen
+    with atomic(TUNED_FILE) as scratch:
+        scratch.write_text(json.dumps({"cpu": chosen}, indent=1) + "\n")
+
+
+def write_splits() -> None:
+    """Ship the split of every stored run that was scored on a test set."""
+    used: dict[str, dict[str, esa.Experiment]] = {}
+    for path in SHIPPED_RUNS.glob("cpu/*.json"):
+        each = esa.Run.load(path).experiment
+        if each.evaluate_on == "test":
+            name = shipped.split_name(float(each.overlap), float(each.imbalance or 0), each.order, each.seed)
+            used.setdefault(each.dataset, {})[name] = each
+    for dataset, experiments in used.items():
+        data = esa.load_dataset(dataset)
+        splits = {name: split_for(experiments[name], data) for name in sorted(experiments)}
+        shipped.write_splits(splits, shipped.FOLDER / f"{dataset}.csv.xz")
+
+
+def main(workers: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "asked for")
+        os.environ.update(ESA_RESULTS=str(SHIPPED_RUNS), ESA_RUN_LOG=str(log))
+        write_tuned(workers)
+        for name in notebooks.names():
+            if name not in WITHOUT_STORED_RUNS:
+                notebooks.execute(name, parameters={"workers": workers})
+        wanted = {SHIPPED_RUNS / line for line in log.read_text().splitlines()}
+    for path in set(SHIPPED_RUNS.glob("*/*.json")) - wanted:
+        print(f"Retired {path.name}")
+        path.unlink()
+    write_splits()
+    print("results/ is up to date. To show it in the book, run: make notebooks")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=1)
+    main(parser.parse_args().workers)
