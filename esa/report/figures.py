@@ -17,7 +17,7 @@ from esa.report import poster
 from esa.report.measures import Runs, measures
 from esa.report.names import method_title, setting_titles
 from esa.runs.record import Run
-from esa.runs.search import Search
+from esa.runs.search import SEED, Search
 
 # The colours are from the Okabe-Ito and Paul Tol palettes, made for colour-blind readers.
 LOOKS = {
@@ -128,10 +128,15 @@ def accuracy_against(runs: Sequence[Run], field: str, label: str, log: bool = Fa
 def learning_rates(searches: Sequence[Search]) -> Figure:
     """Validation accuracy against the learning rate, with each method's other settings at their start."""
     table = pd.DataFrame(
-        {"setting": setting, "method": method_title(search.experiment.method), "lr": lr, "A": run.accuracy}
+        {
+            "setting": setting,
+            "method": method_title(search.experiment.method),
+            "lr": trial.options["lr"],
+            "A": run.accuracy,
+        }
         for setting, search in zip(setting_titles([each.experiment for each in searches]), searches, strict=True)
         for trial, run in search.trials.items()
-        if all(trial.options[knob.name] == knob.start for knob in search.knobs[1:]) and (lr := trial.options["lr"])
+        if trial.seed == SEED and all(trial.options[knob.name] == knob.start for knob in search.knobs[1:])
     )
     figure, axes = _panels(table["setting"].nunique(), 4.2)
     for panel, rows in _by_setting(table, axes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any
 
 from esa.runs.experiment import Experiment
@@ -9,6 +10,7 @@ from esa.runs.record import Run
 
 Sweep = Callable[[Sequence[Experiment]], list[Run]]
 SEED = 0
+REPEAT_SEEDS = (7, 8)  # No table uses them.
 POSTER_BASELINES = ("ewc", "rwalk", "icarl", "gdumb", "bic", "derpp", "rm", "clser")
 
 
@@ -65,10 +67,16 @@ class Search:
     experiment: Experiment
     knobs: Sequence[Knob]
     trials: dict[Experiment, Run] = field(default_factory=dict)
+    highest_rate: float = inf
+    """Lowered when a rate above the first grid fails its repeats."""
+
+    def _best_trial(self, highest_rate: float) -> Experiment:
+        eligible = (each for each in self.trials if each.seed == SEED and each.options["lr"] <= highest_rate)
+        return max(eligible, key=lambda trial: self.trials[trial].accuracy)
 
     @property
     def best(self) -> Run:
-        return max(self.trials.values(), key=lambda run: run.accuracy)
+        return self.trials[self._best_trial(self.highest_rate)]
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -86,6 +94,19 @@ class Search:
                 settled = self.chosen
                 place = knob.ladder.index(settled[knob.name])
                 values = [value for value in knob.ladder[max(place - 1, 0) : place + 2] if value not in tried]
+            if knob.name == "lr" and min(tried) <= max(LR.first) < settled["lr"]:
+                yield from self._repeat_bold_rate()
+                settled = self.chosen
+
+    def _repeat_bold_rate(self) -> Iterator[list[Experiment]]:
+        """A rate above the first grid can win on one seed and collapse on the next, so it must win on three."""
+        bold, safe = (
+            [replace(self._best_trial(limit), seed=seed) for seed in (SEED, *REPEAT_SEEDS)]
+            for limit in (inf, max(LR.first))
+        )
+        yield bold + safe
+        if sum(self.trials[each].accuracy for each in bold) <= sum(self.trials[each].accuracy for each in safe):
+            self.highest_rate = max(LR.first)
 
 
 def tune(searches: Sequence[Search], sweep: Sweep) -> Sequence[Search]:
