@@ -17,7 +17,7 @@ def search_for(dataset, method, sweep):
     return tune([Search(esa.Experiment(dataset, method), knobs_for(method, dataset))], sweep)[0]
 
 
-@pytest.mark.parametrize(("lr", "penalty", "trials"), [(0.1, 1, 6), (1, 1, 12), (0.01, 100, 9)])
+@pytest.mark.parametrize(("lr", "penalty", "trials"), [(0.1, 1, 6), (1, 1, 18), (0.01, 100, 9)])
 def test_the_search_goes_on_while_the_best_is_on_an_edge(lr, penalty, trials):
     def landscape(trial):
         assert trial.seed not in range(1, 7) and trial.evaluate_on == "validation"

@@ -39,7 +39,7 @@ def measures(runs: Runs) -> pd.DataFrame:
         for setting, (name, run) in zip(settings, named, strict=True)
     )
     _check(table)
-    return table
+    return table.iloc[table["setting"].factorize()[0].argsort(kind="stable")]
 
 
 def runs_by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf
 from typing import Any
 
 from esa.runs.experiment import Experiment
@@ -67,16 +66,17 @@ class Search:
     experiment: Experiment
     knobs: Sequence[Knob]
     trials: dict[Experiment, Run] = field(default_factory=dict)
-    highest_rate: float = inf
-    """Lowered when a rate above the first grid fails its repeats."""
-
-    def _best_trial(self, highest_rate: float) -> Experiment:
-        eligible = (each for each in self.trials if each.seed == SEED and each.options["lr"] <= highest_rate)
-        return max(eligible, key=lambda trial: self.trials[trial].accuracy)
+    repeated_rate: float | None = None
+    """The learning rate that won on three seeds, where one seed was not enough."""
 
     @property
     def best(self) -> Run:
-        return self.trials[self._best_trial(self.highest_rate)]
+        eligible = (
+            run
+            for trial, run in self.trials.items()
+            if trial.seed == SEED and self.repeated_rate in (None, trial.options["lr"])
+        )
+        return max(eligible, key=lambda run: run.accuracy)
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -94,19 +94,19 @@ class Search:
                 settled = self.chosen
                 place = knob.ladder.index(settled[knob.name])
                 values = [value for value in knob.ladder[max(place - 1, 0) : place + 2] if value not in tried]
-            if knob.name == "lr" and min(tried) <= max(LR.first) < settled["lr"]:
-                yield from self._repeat_bold_rate()
+            if knob.name == "lr" and settled["lr"] > max(LR.first):
+                yield from self._repeat_rates(up_to=settled["lr"])
                 settled = self.chosen
 
-    def _repeat_bold_rate(self) -> Iterator[list[Experiment]]:
+    def _repeat_rates(self, up_to: float) -> Iterator[list[Experiment]]:
         """A rate above the first grid can win on one seed and collapse on the next, so it must win on three."""
-        bold, safe = (
-            [replace(self._best_trial(limit), seed=seed) for seed in (SEED, *REPEAT_SEEDS)]
-            for limit in (inf, max(LR.first))
-        )
-        yield bold + safe
-        if sum(self.trials[each].accuracy for each in bold) <= sum(self.trials[each].accuracy for each in safe):
-            self.highest_rate = max(LR.first)
+        repeats = {
+            trial.options["lr"]: [replace(trial, seed=seed) for seed in (SEED, *REPEAT_SEEDS)]
+            for trial in self.trials
+            if trial.options["lr"] <= up_to
+        }
+        yield [trial for group in repeats.values() for trial in group]
+        self.repeated_rate = max(repeats, key=lambda lr: sum(self.trials[each].accuracy for each in repeats[lr]))
 
 
 def tune(searches: Sequence[Search], sweep: Sweep) -> Sequence[Search]:

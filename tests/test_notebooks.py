@@ -1,0 +1,99 @@
+"""Parameters as papermill hands them over, and the form in which notebooks are committed."""
+
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import papermill
+import pytest
+
+from esa.notebook import Chapter
+from tests.toys import ROOT
+
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+DEFAULTS = {"dataset": ["cifar100"], "methods": ["esa"], "seeds": [1], "overlap": [0.3], "memory": ["default"]}
+DEFAULTS |= {"imbalance": ["default"], "options": {}, "recompute": False, "workers": 1, "scheduler": ""}
+
+
+def chapter(**given):
+    cells = ["\n".join(f"{name} = {value!r}" for name, value in each.items()) for each in (DEFAULTS, given)]
+    return Chapter(DEFAULTS | given | {"In": ["", cells[0], "# Parameters\n" + cells[1]]})
+
+
+@pytest.mark.parametrize("seeds", ["1,2,3", "[1, 2, 3]", " 1, 2, 3, ", [1, 2, 3], "1,2,3,1"])
+def test_a_list_can_be_typed_in_any_usual_way(seeds):
+    assert chapter(seeds=seeds).seeds == [1, 2, 3]
+
+
+def test_typed_values_get_their_types():
+    given = chapter(recompute="false", overlap="0.2,0.5", imbalance=None, options="lr=1e-3, epochs=2")
+    assert given.values["recompute"] is False and given.values["scheduler"] is None
+    assert [(each.overlap, each.imbalance) for each in given.experiments()] == [(0.2, None), (0.5, None)]
+    assert given.experiments()[0].options == {"lr": 0.001, "epochs": 2}
+    assert not given.as_published
+
+
+def test_an_option_goes_only_to_the_methods_that_have_it():
+    experiments = chapter(methods="esa,derpp", options={"beta": 2}).experiments()
+    assert [each.options for each in experiments] == [{}, {"beta": 2}]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"memroy": 200}, "Did you mean 'memory'"),
+        ({"overlap": 50}, "write 0.5"),
+        ({"methods": "esa,icral"}, "Did you mean 'icarl'"),
+        ({"dataset": "CIFAR-100"}, "Did you mean 'cifar100'"),
+        ({"options": "epoch=2"}, "Did you mean 'epochs'"),
+        ({"options": "lr 0.1"}, "Write them as"),
+        ({"recompute": "maybe"}, "recompute cannot be"),
+        ({"workers": 0}, "workers cannot be"),
+        ({"seeds": ""}, "seeds is empty"),
+    ],
+)
+def test_a_bad_parameter_fails_with_the_fix(given, message):
+    with pytest.raises(ValueError, match=message):
+        chapter(**given)
+
+
+def test_checking_the_book_never_trains_a_missing_run(monkeypatch):
+    monkeypatch.setenv("ESA_STORED_ONLY", "1")
+    given = chapter(overlap=0.2)
+    with pytest.raises(LookupError, match="make results"):
+        given.sweep(given.experiments())
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_is_committed_as_run_with_its_defaults(path):
+    code = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1)), "nbval skips unrun cells"
+    assert "parameters" in code[0].metadata.tags
+    assert not any("injected-parameters" in cell.metadata.get("tags", []) for cell in code)
+    assert "Chapter(globals())" in code[1].source, "parameters are checked before anything else"
+    defaults = {}
+    exec(code[0].source, {}, defaults)
+    assert set(papermill.inspect_notebook(path)) == set(defaults) - {"__annotations__"}
+    assert set(defaults) - {"__annotations__"} <= set(Chapter(defaults).values), "a parameter goes unchecked"
+
+
+def table3(tmp_path, **parameters):
+    given = [str(part) for name, value in parameters.items() for part in ("-p", name, value)]
+    command = [sys.executable, "-m", "papermill", ROOT / "notebooks/table3.ipynb", tmp_path / "out.ipynb", *given]
+    return subprocess.run(command, capture_output=True, encoding="utf-8")
+
+
+def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_path, toy_file):
+    quick = {"tasks": 3, "overlap": 0.5, "seeds": "1,2", "methods": "joint,esa", "options": "network=mlp,epochs=1"}
+    finished = table3(tmp_path, dataset=toy_file, export=tmp_path / "tables", **quick)
+    assert finished.returncode == 0, finished.stderr
+    assert "Trained 4 runs and loaded 0." in finished.stderr
+    exported = pd.read_csv(tmp_path / "tables" / "table3_A.csv", index_col="method")
+    assert exported.loc["ESA"].item() in finished.stderr
+
+
+def test_papermill_fails_on_a_misspelled_parameter(tmp_path):
+    finished = table3(tmp_path, overlp=0.5)
+    assert finished.returncode == 1
+    assert "Did you mean 'overlap'?" in finished.stderr
