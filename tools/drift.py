@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
+from esa.methods import METHODS
 from esa.report.drift import DRIFT_FILE, GUARDED, read_drift, tolerances
 from esa.runs import store
 from esa.runs.identity import identify
@@ -24,10 +26,10 @@ CONDITIONS: dict[str, tuple[dict[str, str], list[str]]] = {
 }
 
 
-def distances(float32: bool = False) -> dict[str, float]:
+def distances(methods: Sequence[str], float32: bool = False) -> dict[str, float]:
     """For each guarded run, A when trained here less the shipped A."""
     found = {}
-    for experiment in GUARDED:
+    for experiment in (each for each in GUARDED if each.method in methods):
         shipped = store.find_shipped(identify(experiment))
         if shipped is None:
             raise SystemExit(f"{experiment} is missing or retired. Run: make results")
@@ -37,18 +39,19 @@ def distances(float32: bool = False) -> dict[str, float]:
     return found
 
 
-def measure() -> None:
+def measure(methods: Sequence[str]) -> None:
     drift = {}
     for name, (variables, arguments) in CONDITIONS.items():
         # The libraries read these variables once, on import.
         environment = os.environ | {"OMP_NUM_THREADS": "1"} | variables
-        command = [sys.executable, "-m", "tools.drift", "print", *arguments]
+        command = [sys.executable, "-m", "tools.drift", "print", *arguments, "--methods", *methods]
         drift[name] = json.loads(subprocess.check_output(command, env=environment))
-    pd.DataFrame(drift).to_csv(DRIFT_FILE, index_label="run", lineterminator="\n")
+    table = pd.DataFrame(drift).reindex([str(each) for each in GUARDED]).fillna(read_drift())
+    table.to_csv(DRIFT_FILE, index_label="run", lineterminator="\n")
 
 
-def check() -> None:
-    table = pd.DataFrame({"distance": distances(), "tolerance": tolerances(read_drift())})
+def check(methods: Sequence[str]) -> None:
+    table = pd.DataFrame({"distance": distances(methods)}).assign(tolerance=tolerances(read_drift()))
     print(table.round(2).to_string())
     if len(strays := table.index[~(table["distance"].abs() <= table["tolerance"])]):
         raise SystemExit(f"Too far from the shipped run: {'; '.join(strays)}. Did a revision need raising?")
@@ -58,12 +61,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["measure", "check", "print"])
     parser.add_argument("--float32", action="store_true", help="with print: switch mixed precision off")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ESA_CACHE"] = cache  # Nothing cached may stand in for the code under test.
         if given.action == "measure":
-            measure()
+            measure(given.methods)
         elif given.action == "check":
-            check()
+            check(given.methods)
         else:
-            print(json.dumps(distances(given.float32)))
+            print(json.dumps(distances(given.methods, given.float32)))

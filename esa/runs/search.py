@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import mean
 from typing import Any
 
 from esa.runs.experiment import Experiment
@@ -127,6 +128,13 @@ def tune_learning_rates(variants: Sequence[Experiment], sweep: Sweep) -> Sequenc
 
 
 def best_baseline(dataset: str, sweep: Sweep) -> str:
-    """The poster's baseline that does best on validation, in the dataset's usual setting."""
-    trials = sweep([on_validation(Experiment(dataset, method)) for method in POSTER_BASELINES])
-    return max(trials, key=lambda run: run.accuracy).experiment.method
+    """The poster's baseline that does best on validation, in the dataset's usual setting.
+
+    One whose learning rate needed three seeds counts with its mean over them.
+    """
+    trials = [on_validation(Experiment(dataset, method)) for method in POSTER_BASELINES]
+    bold = [trial for trial in trials if trial.settings.model_dump()["lr"] > max(LR.first)]
+    runs = sweep(trials + [replace(trial, seed=seed) for trial in bold for seed in REPEAT_SEEDS])
+    return max(
+        POSTER_BASELINES, key=lambda name: mean(run.accuracy for run in runs if run.experiment.method == name)
+    )
