@@ -17,7 +17,6 @@ from esa.runs import store
 from esa.runs.identity import identify
 from esa.runs.train import train
 
-
 # Each condition's variables and arguments. AVX2 has no bfloat16, so it trains in float32 too.
 CONDITIONS: dict[str, tuple[dict[str, str], list[str]]] = {
     "Two threads": ({"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}, []),

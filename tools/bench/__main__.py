@@ -64,10 +64,14 @@ def workers(_: Path) -> Rows:
 
 
 def scaling(folder: Path) -> Rows:
-    base = growth.cost(folder, tasks=5, per_class=500)
-    for name, larger in (("tasks", growth.cost(folder, 50, 500)), ("samples", growth.cost(folder, 5, 5000))):
-        yield f"Ten times the {name}: time", ratio(larger[0], base[0]), "about 10×"
-        yield f"Ten times the {name}: peak memory", ratio(larger[1], base[1], "MB"), "10×"
+    for method, name, tasks, per_class, aim in (
+        ("esa", "ESA, ten times the samples", 5, 5000, "10×"),
+        ("er", "ER, ten times the tasks", 50, 500, "about 10×"),
+        ("esa", "ESA, ten times the tasks", 50, 500, "ER's, plus its experts"),
+    ):
+        base, larger = growth.cost(folder, method, 5, 500), growth.cost(folder, method, tasks, per_class)
+        yield f"{name}: time", ratio(larger[0], base[0]), aim
+        yield f"{name}: peak memory", ratio(larger[1], base[1], "MB"), "10×"
 
 
 def table(folder: Path) -> Rows:

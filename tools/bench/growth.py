@@ -37,12 +37,13 @@ def _run(warm_up: esa.Experiment, experiment: esa.Experiment) -> tuple[float, fl
     return time.process_time() - started, _peak_megabytes()
 
 
-def cost(folder: Path, tasks: int, per_class: int) -> tuple[float, float]:
-    """The processor seconds of an ESA run, and the peak megabytes of a fresh process that makes it."""
+def cost(folder: Path, method: str, tasks: int, per_class: int) -> tuple[float, float]:
+    """The processor seconds of a run, and the peak megabytes of a fresh process that makes it."""
     small, large = folder / "small.npz", folder / "large.npz"
     _write_dataset(small, 2, 50)
     _write_dataset(large, tasks, per_class)
-    experiment = esa.Experiment(str(large), tasks=tasks, options={"network": "mlp", "epochs": 5, "batch": 128})
+    options = {"network": "mlp", "epochs": 5, "batch": 128}
+    experiment = esa.Experiment(str(large), method, tasks=tasks, options=options)
     # A forked or spawned child would start from this process's peak.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         return pool.submit(_run, replace(experiment, dataset=str(small), tasks=2), experiment).result()
