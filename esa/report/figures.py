@@ -140,8 +140,8 @@ def learning_rates(searches: Sequence[Search]) -> Figure:
     )
     figure, axes = _panels(table["setting"].nunique(), 4.2)
     for panel, rows in _by_setting(table, axes):
-        for name, group in rows.sort_values("lr").groupby("method", sort=False):
-            panel.plot(group["lr"], group["A"], label=name, **_look(name))
+        for name, group in rows.groupby("method", sort=False):
+            panel.plot(group.set_index("lr")["A"].sort_index(), label=name, **_look(name))
         panel.set(xlabel="Learning rate", ylabel="A on validation (%)", xscale="log")
         panel.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     return _legend(figure)

@@ -1,6 +1,6 @@
 """What a split turned out to hold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -24,15 +24,19 @@ def by_task(counts: pd.DataFrame) -> pd.DataFrame:
     ).rename_axis("Task")
 
 
-def overall(splits: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """For each split's counts: its size, and its imbalance within the tasks and over all of them."""
+def overall_imbalance(counts: pd.DataFrame) -> float:
+    """The largest class over the smallest, with all tasks together."""
+    return float(counts.sum().max() / counts.sum().min())
+
+
+def overall(splits: Mapping[str, Sequence[pd.DataFrame]]) -> pd.DataFrame:
+    """For each setting's counts, one table per seed: its size, and its imbalance within and over the tasks."""
     rows = {}
-    for name, counts in splits.items():
-        factors, totals = by_task(counts)["IF"], counts.sum()
+    for name, seeds in splits.items():
+        factors = pd.concat(by_task(counts)["IF"] for counts in seeds)
         rows[name] = {
-            "Images": f"{totals.sum():,}",
+            "Images": f"{sum(counts.sum().sum() for counts in seeds) / len(seeds):,.0f}",
             "IF within a task": f"{factors.min():.0f} to {factors.max():.0f}",
-            "Overall IF": f"{totals.max() / totals.min():.0f}",
-            "Rarest class": str(totals.min()),
+            "Overall IF, by seed": ", ".join(f"{overall_imbalance(counts):.0f}" for counts in seeds),
         }
     return pd.DataFrame.from_dict(rows, orient="index")
