@@ -33,8 +33,8 @@ def mean_task_accuracy(run: Run) -> float:
 def beside_published(runs: Sequence[Run]) -> pd.DataFrame:
     """A row per method and memory size. The margin is 2 points or two published deviations; 5 if loose."""
     ours = pd.DataFrame(
-        {"method": run.experiment.method, "memory": run.experiment.memory, "accuracy": mean_task_accuracy(run)}
-        for run in runs
+        [(run.experiment.method, run.experiment.memory, mean_task_accuracy(run)) for run in runs],
+        columns=["method", "memory", "accuracy"],
     )
     published, rows = figures(), {}
     for (method, memory), group in ours.groupby(["method", "memory"], sort=False):

@@ -1,0 +1,23 @@
+title: ESA
+author: the ESA project
+copyright: "2026"
+only_build_toc_files: true
+# only_build_toc_files misses hidden folders, such as .venv.
+exclude_patterns: [".*", "**/.*", venv, _build]
+execute:
+  execute_notebooks: "off"
+bibtex_bibfiles: [book/refs.bib]
+parse:
+  myst_enable_extensions: [dollarmath, colon_fence]
+sphinx:
+  extra_extensions: [sphinx.ext.autodoc, sphinx-mathjax-offline]
+  config:
+    html_title: "ESA: learning in batches, under a long tail"
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    default_role: code
+    myst_heading_anchors: 3
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
