@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-Name = Literal["mlp", "patches", "convnet", "resnet18", "resnet32", "der-mlp", "gdumb-mlp"]
+Name = Literal["mlp", "patches", "pretrained", "convnet", "resnet18", "resnet32", "der-mlp", "gdumb-mlp"]
 
 
 class BatchNorm(nn.BatchNorm2d):
@@ -98,7 +98,7 @@ def build(name: Name, shape: Sequence[int]) -> tuple[nn.Module, int]:
     match name:
         case "mlp":
             return nn.Sequential(mnist_pixels, *_mlp(prod(shape), 400, 400)), 400
-        case "patches":
+        case "patches" | "pretrained":
             return nn.Sequential(*_mlp(prod(shape), 256)), 256
         case "convnet":
             return _on_images(_convnet(shape[0])), 256

@@ -34,7 +34,9 @@ class Progress:
         if now - self._shown < SECONDS_BETWEEN_LINES:
             return
         self._shown = now
-        layout = f"{{percentage:3.0f}}%, {self.done} of {self.total} runs done, {{remaining}} left: {{desc}}"
+        # The first seconds go into loading data, and say nothing about the pace.
+        left = ", {remaining} left" if self.done + part >= 0.1 or now - self._started > 30 else ""
+        layout = f"{{percentage:3.0f}}%, {self.done} of {self.total} runs done{left}: {{desc}}"
         line = tqdm.format_meter(self.done + part, self.total, now - self._started, prefix=doing, bar_format=layout)
         print(line, file=terminal(), flush=True)
         if terminal() is not sys.stderr:

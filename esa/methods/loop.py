@@ -15,11 +15,12 @@ from esa import backbones
 from esa.checks import Count, Positive, PositiveCount, Share, Weight
 from esa.hardware import has_bfloat16
 from esa.methods.augment import Augmentation, augmented, cutmix
-from esa.methods.learner import Learner, seeded
+from esa.methods.learner import seeded
 from esa.methods.network import Head, Network, evaluate
 from esa.methods.schedule import Schedule, rate
-from esa.stems.cache import CachedStem, fit_once
+from esa.methods.stemmed import Stemmed
 from esa.stems.patches import PatchStem
+from esa.stems.stem import Stem
 
 REVISION = 1
 NO_ROWS = torch.zeros(0, dtype=torch.long)
@@ -58,12 +59,12 @@ class Batch:
     mixed: bool = False
 
 
-class Trained(Learner):
+class Trained(Stemmed):
     """A network trained by SGD, task after task."""
 
-    class Settings(Learner.Settings):
+    class Settings(Stemmed.Settings):
         network: backbones.Name = "mlp"
-        """The backbone. "patches" is the fixed patch stem under one trained layer."""
+        """The backbone. "patches" and "pretrained" are a fixed stem under one trained layer."""
         lr: Positive = 0.05
         """The highest learning rate."""
         epochs: PositiveCount = 5
@@ -90,17 +91,21 @@ class Trained(Learner):
         @field_validator("augment", "cutmix")
         @classmethod
         def _needs_pixels(cls, value: Any, info: ValidationInfo) -> Any:
-            if info.data.get("network") == "patches" and value not in ("none", 0):
-                raise ValueError("the patch stem is fixed and already mirrors; use recipe 'convnet'")
+            if info.data.get("network") in ("patches", "pretrained") and value not in ("none", 0):
+                raise ValueError("a fixed stem's features are computed once; use recipe 'convnet'")
+            return value
+
+        @field_validator("network")
+        @classmethod
+        def _matches_weights(cls, value: str, info: ValidationInfo) -> str:
+            if (value == "pretrained") != bool(info.data.get("weights")):
+                raise ValueError("weights and the network 'pretrained' go together; use recipe 'pretrained'")
             return value
 
     settings: Settings
-    keeps: ClassVar[tuple[str, ...]] = ("stem", "net", "memory_images", "memory_labels")
-    stem: PatchStem | None = None
+    keeps: ClassVar[tuple[str, ...]] = ("net", "memory_images", "memory_labels")
     net: Network
     pool: Pool
-    _cached_stem: CachedStem | None = None
-    _fit_seconds_saved = 0.0
 
     def update(self, images: Tensor, labels: Tensor) -> None:
         if len(self.counts) == 1:
@@ -201,35 +206,21 @@ class Trained(Learner):
     # What the hooks stand on.
 
     def start(self, images: Tensor) -> None:
-        """Fit the stem, if there is one, to the first task's images."""
-        self._create_stem()
-        if self.stem is not None:
-            self._fit_seconds_saved = fit_once(self.stem, images)
+        super().start(images)
         self.memory_images, self.memory_labels = images[NO_ROWS], NO_ROWS
 
     def rebuild(self) -> None:
-        self._create_stem()
+        super().rebuild()
         self.net = self.new_network()
         for task in range(1, len(self.counts) + 1):
             self.grow(task)
 
-    def _create_stem(self) -> None:
-        self.stem = PatchStem(self.image_shape).to(self.device) if self.settings.network == "patches" else None
-        self._cached_stem = None
+    def own_stem(self) -> Stem | None:
+        return PatchStem(self.image_shape) if self.settings.network == "patches" else None
 
     def new_network(self) -> Network:
         body, width = backbones.build(self.settings.network, [self.stem.width] if self.stem else self.image_shape)
         return Network(body, width, self.settings.mixed_precision and has_bfloat16(self.device)).to(self.device)
-
-    def encode(self, images: Tensor) -> Tensor:
-        """Images as the network takes them."""
-        if self.stem is None:
-            return images
-        self._cached_stem = self._cached_stem or CachedStem(self.stem)
-        return self._cached_stem(images)
-
-    def seconds_saved(self) -> float:
-        return self._fit_seconds_saved + (self._cached_stem.seconds_saved if self._cached_stem else 0.0)
 
     def gather(self, images: Tensor, labels: Tensor) -> Pool:
         images, labels = torch.cat([self.memory_images, images]), torch.cat([self.memory_labels, labels])

@@ -106,7 +106,7 @@ class Chapter:
         """Say how many runs were trained and loaded, and how far recomputed ones are from the book's."""
         runs = list(self._runs.values())
         trained = sum(run.trained for run in runs)
-        line = f"Trained {trained} runs and loaded {len(runs) - trained}."
+        line = f"Trained {trained} {'run' if trained == 1 else 'runs'} and loaded {len(runs) - trained}."
         print(line)
         print(line, file=terminal())
         if len(distances := tables.distance_from_shipped(runs)):

@@ -41,7 +41,7 @@ class Experiment:
     seed: int = 1
     """Decides the split and all randomness in training."""
     recipe: str = "cpu"
-    """The network and schedule: cpu, convnet, resnet or split-mnist."""
+    """The network and schedule: cpu, convnet, resnet, pretrained or split-mnist."""
     tasks: int | Default = "default"
     """The number of tasks."""
     overlap: float | Default = "default"

@@ -11,6 +11,7 @@ from esa.data.split import members_fingerprint, read_members
 from esa.methods import find_method, loop
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import find_recipe
+from esa.stems.pretrained import folder_digest
 
 Identity = dict[str, Any]
 
@@ -21,6 +22,9 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
         split = {name: getattr(experiment, name) for name in ("tasks", "overlap", "imbalance", "order")}
     else:
         split = {"file": members_fingerprint(read_members(experiment.split).values())}
+    settings = experiment.settings.model_dump()
+    if content := folder_digest(settings.get("weights", "")):
+        settings["weights"] = content
     return {
         "data": fingerprint
         or entry(experiment.dataset).fingerprint
@@ -30,7 +34,7 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
         "seed": experiment.seed,
         "method": experiment.method,
         "recipe": experiment.recipe,
-        "settings": experiment.settings.model_dump(),
+        "settings": settings,
         "revisions": {
             "method": find_method(experiment.method).revision,
             "loop": loop.REVISION,

@@ -45,6 +45,10 @@ def _resnet(dataset: str, method: str, memory: int) -> Options:
     return _convnet(dataset, method, memory) | shared | {"weight_decay": 5e-4, "cutmix": 0.5}
 
 
+def _pretrained(dataset: str, method: str, memory: int) -> Options:
+    return _cpu(dataset, method, memory) | {"network": "pretrained", "weights": "facebook/dinov2-small"}
+
+
 def _from_papers(dataset: str, method: str) -> Options:
     """Settings that the search leaves alone, where a method's authors give them by dataset."""
     if method == "derpp" and _is_digits(dataset):
@@ -106,6 +110,7 @@ RECIPES = {
     "cpu": Recipe(1, _cpu),
     "convnet": Recipe(1, _convnet),
     "resnet": Recipe(1, _resnet),
+    "pretrained": Recipe(1, _pretrained),
     "split-mnist": Recipe(1, _split_mnist, fixed_split=True),
 }
 

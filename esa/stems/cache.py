@@ -17,7 +17,7 @@ from torch import Tensor
 
 from esa.checks import Weight, checked
 from esa.files import atomic, cache_folder
-from esa.stems.patches import PatchStem
+from esa.stems.stem import Stem
 
 FORMAT = 1
 DEFAULT_GIGABYTES = 8
@@ -42,7 +42,7 @@ def _checksums(keys: Tensor, features: Tensor) -> Tensor:
 _fitted: dict[tuple[object, ...], tuple[dict[str, Tensor], float]] = {}
 
 
-def fit_once(stem: PatchStem, images: Tensor) -> float:
+def fit_once(stem: Stem, images: Tensor) -> float:
     """Fit the stem, or copy a recent fit to the same images and seed. Returns the seconds that this saved."""
     key = (stem.variant, stem.width, torch.initial_seed(), images.shape, *_keys(images))
     if key in _fitted:
@@ -59,7 +59,7 @@ def fit_once(stem: PatchStem, images: Tensor) -> float:
 class CachedStem:
     """Calls `stem` only on images that no process has given it before. The cache alters no result."""
 
-    def __init__(self, stem: PatchStem) -> None:
+    def __init__(self, stem: Stem) -> None:
         self.stem = stem
         digest = hashlib.sha256(f"{FORMAT} {stem.variant}".encode())
         for buffer in stem.buffers():

@@ -6,10 +6,11 @@ It follows the single-layer networks of Coates, Ng and Lee (2011).
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from esa.hardware import has_bfloat16
+from esa.stems.stem import Stem
 
 REVISION = 1
 SIDE = 5
@@ -32,8 +33,8 @@ def _patches_by_cell(pixels: Tensor) -> Tensor:
     return patches.transpose(2, 3)
 
 
-class PatchStem(nn.Module):
-    """Images as bytes in, standardised bfloat16 features out: 2 signs × 9 regions for each filter."""
+class PatchStem(Stem):
+    """Standardised features: 2 signs × 9 regions for each filter."""
 
     filters: Tensor
     offsets: Tensor
@@ -54,7 +55,6 @@ class PatchStem(nn.Module):
 
     @property
     def variant(self) -> str:
-        """What, besides the buffers, decides the features."""
         return f"patches {REVISION} {self.filters.device.type} {has_bfloat16(self.filters.device)}"
 
     def fit(self, images: Tensor) -> None:

@@ -1,0 +1,54 @@
+"""The base of learners that may see images through a fixed stem."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from pydantic import Field
+from torch import Tensor
+
+from esa.methods.learner import Learner
+from esa.stems.cache import CachedStem, fit_once
+from esa.stems.pretrained import PretrainedStem
+from esa.stems.stem import Stem
+
+
+class Stemmed(Learner):
+    class Settings(Learner.Settings):
+        weights: str = Field("", exclude_if=lambda weights: not weights)
+        """A pretrained model to use as the stem: its name on the Hugging Face hub, or a folder."""
+        resolution: int = Field(224, ge=16, le=1024, exclude_if=lambda side: side == 224)
+        """The side, in pixels, to which images are resized for that model."""
+
+    settings: Settings
+    keeps: ClassVar[tuple[str, ...]] = ("stem",)
+    stem: Stem | None = None
+    _cached_stem: CachedStem | None = None
+    _fit_seconds_saved = 0.0
+
+    @abstractmethod
+    def own_stem(self) -> Stem | None:
+        """The unfitted stem to use where there are no pretrained weights."""
+
+    def start(self, images: Tensor) -> None:
+        """Fit the stem, if there is one, to the first task's images."""
+        self._create_stem()
+        if self.stem is not None:
+            self._fit_seconds_saved = fit_once(self.stem, images)
+
+    def rebuild(self) -> None:
+        self._create_stem()
+
+    def _create_stem(self) -> None:
+        weights, resolution = self.settings.weights, self.settings.resolution
+        stem = PretrainedStem(weights, resolution, self.device) if weights else self.own_stem()
+        self.stem, self._cached_stem = stem and stem.to(self.device), None
+
+    def encode(self, images: Tensor) -> Tensor:
+        """The stem's features, or the images where there is no stem."""
+        if self.stem is None:
+            return images
+        self._cached_stem = self._cached_stem or CachedStem(self.stem)
+        return self._cached_stem(images)
+
+    def seconds_saved(self) -> float:
+        return self._fit_seconds_saved + (self._cached_stem.seconds_saved if self._cached_stem else 0.0)

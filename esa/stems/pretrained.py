@@ -1,0 +1,101 @@
+"""Frozen public weights as a stem, from the Hugging Face hub or a local folder."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from esa.hardware import has_bfloat16
+from esa.stems.stem import Stem
+
+REVISION = 1
+
+
+def folder_digest(weights: str) -> str | None:
+    """A local model's content, so that replacing its files retires its runs. None for a name on the hub."""
+    if not weights or not Path(weights).is_dir():
+        return None
+    digest = hashlib.sha256()
+    for path in sorted(path for path in Path(weights).iterdir() if path.suffix in (".safetensors", ".json")):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class _Model:
+    network: nn.Module
+    mean: Tensor
+    deviation: Tensor
+    digest: bytes
+
+
+@lru_cache(maxsize=1)
+def _load(weights: str, content: str | None, device: torch.device) -> _Model:
+    try:
+        import timm  # noqa: F401 - transformers needs it for timm's models
+        import transformers
+    except ImportError:
+        raise ImportError('Pretrained weights need an extra. In the checkout: pip install ".[pretrained]"') from None
+    transformers.logging.disable_progress_bar()
+    safely: dict[str, Any] = {"trust_remote_code": False}
+    attention = "eager" if device.type == "cpu" else None  # The fused kernel is slower there in bfloat16.
+    try:
+        network = transformers.AutoModel.from_pretrained(
+            weights, use_safetensors=True, attn_implementation=attention, **safely
+        )
+        processor = transformers.AutoImageProcessor.from_pretrained(weights, **safely)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"The weights {weights!r} are no image model in safetensors form: {error}") from None
+    digest = hashlib.sha256()
+    for tensor in network.state_dict().values():
+        digest.update(tensor.float().contiguous().numpy().tobytes())
+    colours = getattr(processor, "data_config", None) or {"mean": processor.image_mean, "std": processor.image_std}
+    mean, deviation = (torch.tensor(colours[name], device=device).view(3, 1, 1) for name in ("mean", "std"))
+    dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+    return _Model(network.to(device, dtype).eval(), mean, deviation, digest.digest())
+
+
+class PretrainedStem(Stem):
+    """Its state is only a digest of the weights, which stay where they came from."""
+
+    digest: Tensor
+
+    def __init__(self, weights: str, resolution: int, device: torch.device) -> None:
+        super().__init__()
+        self.weights, self.resolution, self.device = weights, resolution, device
+        self._model = _load(weights, folder_digest(weights), device)
+        self.register_buffer("digest", torch.tensor(list(self._model.digest), dtype=torch.uint8))
+        self.width = self(torch.zeros(1, 3, 8, 8, dtype=torch.uint8)).shape[1]
+
+    @property
+    def variant(self) -> str:
+        model = self._model
+        inputs = f"{self.resolution} {model.mean.tolist()} {model.deviation.tolist()}"
+        return f"pretrained {REVISION} {model.digest.hex()} {inputs} {self.device.type} {has_bfloat16(self.device)}"
+
+    def fit(self, images: Tensor) -> None:
+        """Nothing depends on the images, so every seed and split shares one cache."""
+
+    def load_state_dict(self, state_dict: Any, *_: Any, **__: Any) -> None:
+        if not state_dict["digest"].equal(self.digest.cpu()):
+            raise ValueError(f"{self.weights} no longer holds the weights that this learner began with.")
+
+    @torch.no_grad()
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat([self._features(batch) for batch in images.split(8 if self.device.type == "cpu" else 128)])
+
+    def _features(self, images: Tensor) -> Tensor:
+        model, size = self._model, (self.resolution, self.resolution)
+        pixels = images.to(self.device).expand(-1, 3, -1, -1) / 255
+        pixels = F.interpolate(pixels, size, mode="bicubic", antialias=True).clamp(0, 1)
+        pixels = ((pixels - model.mean) / model.deviation).to(next(model.network.parameters()))
+        hidden = model.network(pixel_values=pixels).last_hidden_state.float()
+        # A convolutional network's mean over its last map, or a transformer's class token and mean patch token.
+        parts = [hidden.mean((2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(1)]
+        return torch.cat([F.normalize(part) * part.shape[1] ** 0.5 for part in parts], 1).cpu().bfloat16()
