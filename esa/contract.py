@@ -12,7 +12,7 @@ from esa.methods.learner import Learner, Task
 from esa.methods.state import load_state, save_state
 
 SIDE = 8
-QUICK = {"epochs": 4, "batch": 16}
+QUICK = {"epochs": 4, "batch": 16, "filters": 8}
 # Classes return, come out of order, and differ in number from task to task.
 STREAM = ({"0": 30, "1": 12, "2": 3}, {"1": 9, "3": 30}, {"0": 24, "3": 20})
 

@@ -10,7 +10,7 @@ from esa.methods import METHODS
 from esa.methods.er_balanced import BalancedReplay
 from esa.runs.ablations import VARIANTS
 from esa.runs.readings import SINGLE_CHANGES
-from tests.toys import ROOT, final_scores
+from tests.toys import ROOT, TRAINED, final_scores
 
 
 @pytest.mark.parametrize("check", contract.CHECKS)
@@ -19,7 +19,7 @@ def test_contract(method, check):
     check(contract.maker(METHODS[method]))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TRAINED)
 @pytest.mark.parametrize(
     "options", [{"network": "patches"}, {"network": "convnet", "augment": "crop-flip", "cutmix": 0.5}], ids=str
 )

@@ -4,6 +4,7 @@ After raising one, record the new losses with: python -m tests.test_revisions
 """
 
 import json
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -11,25 +12,36 @@ import torch
 from esa import contract
 from esa.methods import METHODS, loop
 from esa.runs.recipes import RECIPES
-from tests.toys import FIXTURES, learner
+from esa.stems import patches, two_layers
+from tests.toys import FIXTURES, learner, usable
 
 RECORD = FIXTURES / "losses.json"
 # Gentle and short, so that rounding on another processor cannot grow. Small memories make every policy choose.
 CASES = {method: (method, "cpu", {}) for method in METHODS} | {
     "ewc": ("ewc", "cpu", {"penalty": 100}),
     "rwalk": ("rwalk", "cpu", {"penalty": 100}),
+    # Much shrinkage softens the scores, which would otherwise give a loss of 0.
+    "slda": ("slda", "cpu", {"shrinkage": 100}),
+    "slda_wide": ("slda_wide", "cpu", {"shrinkage": 1000}),
     "convnet": ("er_balanced", "convnet", {"network": "convnet", "augment": "crop-flip"}),
     "resnet": ("er_balanced", "resnet", {"network": "resnet32", "cutmix": 0.5, "lr": 1e-4, "epochs": 1}),
     "split-mnist": ("er", "split-mnist", {"network": "der-mlp", "outputs": 10, "schedule": "constant"}),
 }
 # Another instruction set moved these by 3e-4 (L-BFGS) and 3e-5 (depth), and the rest by 1e-7.
 LOOSER = {"bic": 3e-3, "resnet": 1e-3}
+# Stem features are stored in bfloat16, where the least difference can move a value by a whole step.
+LOOSER |= dict.fromkeys(["slda", "slda_small", "slda_wide"], 3e-3)
+
+
+def _never(device):
+    return False
 
 
 def measure(case):
     method, recipe, options = CASES[case]
-    trained = learner(method, memory=12, **{"lr": 0.003, "epochs": 2} | options)
-    scores = contract.scores_after(trained, contract.toy_stream())
+    trained = learner(method, memory=12, **usable(method, lr=0.003, epochs=2) | options)
+    with patch.object(patches, "has_bfloat16", _never), patch.object(two_layers, "has_bfloat16", _never):
+        scores = contract.scores_after(trained, contract.toy_stream())
     loss = torch.nn.functional.cross_entropy(scores, torch.arange(4).repeat_interleave(5))
     return {"revisions": [METHODS[method].revision, loop.REVISION, RECIPES[recipe].revision], "loss": loss.item()}
 

@@ -169,7 +169,8 @@ def test_test_labels_and_row_order_choose_nothing(tmp_path, monkeypatch, method)
     for name, content in {"usual.npz": arrays, "changed.npz": arrays | changed}.items():
         np.savez(tmp_path / name, **content)
         train(toy_experiment(tmp_path / name, method))
-    torch.testing.assert_close(*(learner.net.state_dict() for learner in learners), atol=0, rtol=0)
+    probe = torch.from_numpy(arrays["x_test"][:, None])
+    assert learners[0].scores(probe).equal(learners[1].scores(probe))
     assert learners[0].settings == learners[1].settings
 
 

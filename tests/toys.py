@@ -8,9 +8,11 @@ import numpy as np
 from esa import Experiment, contract
 from esa.data.dataset import Dataset, Images, draw
 from esa.methods import METHODS
+from esa.methods.loop import Trained
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
+TRAINED = [name for name, method in METHODS.items() if issubclass(method, Trained)]
 NAMES = ["007", "NA", "=1+1", "a, b", "émeu", "fox"]
 
 
@@ -34,13 +36,17 @@ def sized(*sizes):
     return Dataset("sized", images, images)
 
 
+def usable(method, **options):
+    return {name: value for name, value in options.items() if name in METHODS[method].Settings.model_fields}
+
+
 def toy_experiment(dataset, method="esa", options=(), **fields):
-    quick = {"network": "mlp", "epochs": 2, "batch": 16} | dict(options)
+    quick = usable(method, network="mlp", epochs=2, batch=16, filters=8) | dict(options)
     return Experiment(dataset, method, **{"tasks": 3, "memory": 12} | fields, options=quick)
 
 
 def learner(method, memory=20, seed=1, **options):
-    return contract.maker(METHODS[method], **{"mixed_precision": False} | options)(memory, seed)
+    return contract.maker(METHODS[method], **usable(method, mixed_precision=False) | options)(memory, seed)
 
 
 def final_scores(method, **options):

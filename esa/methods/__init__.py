@@ -7,6 +7,7 @@ from esa.methods.derpp import DERpp
 from esa.methods.er import ER
 from esa.methods.er_balanced import BalancedReplay
 from esa.methods.esa import ESA
+from esa.methods.esa_plus import ESAPlus
 from esa.methods.ewc import EWC
 from esa.methods.finetune import Finetune
 from esa.methods.gdumb import GDumb
@@ -15,6 +16,9 @@ from esa.methods.joint import Joint
 from esa.methods.learner import Learner
 from esa.methods.rm import RainbowMemory
 from esa.methods.rwalk import RWalk
+from esa.methods.slda import SLDA
+from esa.methods.slda_small import SmallSLDA
+from esa.methods.slda_wide import WideSLDA
 
 METHODS: dict[str, type[Learner]] = {
     "joint": Joint,
@@ -30,6 +34,10 @@ METHODS: dict[str, type[Learner]] = {
     "rm": RainbowMemory,
     "clser": CLSER,
     "esa": ESA,
+    "esa_plus": ESAPlus,
+    "slda": SLDA,
+    "slda_small": SmallSLDA,
+    "slda_wide": WideSLDA,
 }
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from esa.checks import Weight
 from esa.methods.loop import Batch, Trained, shuffled_batches
-from esa.methods.memory import balanced, herd
+from esa.methods.memory import herded
 from esa.methods.network import evaluate
 from esa.methods.teacher import distillation, teacher_of
 
@@ -43,13 +43,7 @@ class ICaRL(Trained):
         return super().loss(logits, batch) + self.settings.distillation * distillation(logits, taught)
 
     def remember(self) -> Tensor:
-        features = evaluate(self.net, self.pool.inputs, features=True)
-
-        def pick(rows: Tensor, count: int) -> Tensor:
-            # A class with no new samples is still in herding order, so it keeps a prefix.
-            return rows[:count] if rows[-1] < self.pool.remembered else rows[herd(features[rows], count)]
-
-        return balanced(self.pool.labels, self.settings.memory, pick)
+        return herded(self)
 
     def release(self) -> None:
         super().release()

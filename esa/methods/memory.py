@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.methods.loop import NO_ROWS, shuffle
+from esa.methods.loop import NO_ROWS, Trained, shuffle
+from esa.methods.network import evaluate
 
 
 def quotas(sizes: list[int], capacity: int) -> list[int]:
@@ -47,6 +48,18 @@ def herd(features: Tensor, count: int) -> Tensor:
         total += features[picks[-1]]
         half_squares[picks[-1]] = torch.inf
     return torch.tensor(picks, dtype=torch.long)
+
+
+def herded(learner: Trained) -> Tensor:
+    """A class-balanced memory, each class herded on the learner's present features."""
+    pool = learner.pool
+    features = evaluate(learner.net, pool.inputs, features=True)
+
+    def pick(rows: Tensor, count: int) -> Tensor:
+        # A class with no new samples is still in herding order, so it keeps a prefix.
+        return rows[:count] if rows[-1] < pool.remembered else rows[herd(features[rows], count)]
+
+    return balanced(pool.labels, learner.settings.memory, pick)
 
 
 class Reservoir:

@@ -3,13 +3,24 @@
 from abc import abstractmethod
 from typing import ClassVar
 
-from pydantic import Field
+from pydantic import BaseModel, Field, field_validator
 from torch import Tensor
 
 from esa.methods.learner import Learner
 from esa.stems.cache import CachedStem, fit_once
 from esa.stems.pretrained import PretrainedStem
 from esa.stems.stem import Stem
+
+
+class OwnStemOnly(BaseModel):
+    """For the settings of a method that is defined by its stem."""
+
+    @field_validator("weights", check_fields=False)
+    @classmethod
+    def _no_weights(cls, weights: str) -> str:
+        if weights:
+            raise ValueError("this method builds its own stem; with pretrained weights, use slda")
+        return weights
 
 
 class Stemmed(Learner):

@@ -34,8 +34,12 @@ LOOKS = {
     "RM": ("#E69F00", "h"),
     "CLS-ER": ("#44AA99", "X"),
     "ESA": ("#D55E00", "o"),
+    "ESA+": ("#CC3311", "8"),
+    "SLDA": ("#AA4499", "H"),
+    "Small SLDA": ("#EE3377", "."),
+    "Wide SLDA": ("#117733", "d"),
 }
-OTHER = ("#555555", "d")
+OTHER = ("#555555", "+")
 ACCURACY = "A, last accuracy (%)"
 STYLE: dict[Any, Any] = {
     "figure.dpi": 110,
@@ -136,7 +140,9 @@ def learning_rates(searches: Sequence[Search]) -> Figure:
         }
         for setting, search in zip(setting_titles([each.experiment for each in searches]), searches, strict=True)
         for trial, run in search.trials.items()
-        if trial.seed == SEED and all(trial.options[knob.name] == knob.start for knob in search.knobs[1:])
+        if trial.seed == SEED
+        and "lr" in trial.options
+        and all(trial.options[knob.name] == knob.start for knob in search.knobs[1:])
     )
     figure, axes = _panels(table["setting"].nunique(), 4.2)
     for panel, rows in _by_setting(table, axes):

@@ -20,6 +20,10 @@ METHOD_TITLES = {
     "rm": "RM",
     "clser": "CLS-ER",
     "esa": "ESA",
+    "esa_plus": "ESA+",
+    "slda": "SLDA",
+    "slda_small": "Small SLDA",
+    "slda_wide": "Wide SLDA",
 }
 
 

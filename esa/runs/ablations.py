@@ -9,6 +9,7 @@ from esa.runs.readings import PLAIN
 from esa.runs.record import Run
 from esa.runs.search import Sweep, tune_learning_rates
 
+Named = list[tuple[str, Experiment]]
 VARIANTS: dict[str, dict[str, Any]] = {
     "ESA": {},
     "Plain reading": PLAIN,
@@ -28,24 +29,28 @@ VARIANTS: dict[str, dict[str, Any]] = {
 def ablate(
     names: Sequence[str], settings: Sequence[Experiment], seeds: Sequence[int], sweep: Sweep
 ) -> dict[str, list[Run]]:
-    """The runs of each named variant in each setting.
-
-    ESA's learning rate suits its averaged experts and could handicap a variant, so each variant gets its own
-    from validation, unless the setting's options give one.
-    """
+    """The runs of each named variant in each setting."""
     variants = [
         (name, replace(setting, method="esa", options={**setting.options, **VARIANTS[name]}))
         for name in names
         for setting in settings
     ]
-    untuned = [variant for name, variant in variants if VARIANTS[name] and "lr" not in variant.options]
+    return runs_by_name(at_own_rates(variants, sweep, but=["ESA"]), seeds, sweep)
+
+
+def at_own_rates(variants: Named, sweep: Sweep, but: Sequence[str] = ()) -> Named:
+    """Each variant with its own learning rate from validation, unless its options give one.
+
+    The rate that it inherits suits another method, and could handicap it. `but` names those that are tuned already.
+    """
+    untuned = [variant for name, variant in variants if name not in but and "lr" not in variant.options]
     rates = {search.experiment: search.chosen for search in tune_learning_rates(untuned, sweep)}
-    wanted = [
-        (name, replace(variant, seed=seed, options={**variant.options, **rates.get(variant, {})}))
-        for name, variant in variants
-        for seed in seeds
-    ]
-    runs: dict[str, list[Run]] = {name: [] for name in names}
+    return [(name, replace(each, options={**each.options, **rates.get(each, {})})) for name, each in variants]
+
+
+def runs_by_name(variants: Named, seeds: Sequence[int], sweep: Sweep) -> dict[str, list[Run]]:
+    wanted = [(name, replace(variant, seed=seed)) for name, variant in variants for seed in seeds]
+    runs: dict[str, list[Run]] = {name: [] for name, _ in variants}
     for (name, _), run in zip(wanted, sweep([experiment for _, experiment in wanted]), strict=True):
         runs[name].append(run)
     return runs

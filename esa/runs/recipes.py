@@ -24,7 +24,8 @@ def _cpu(dataset: str, method: str, memory: int) -> Options:
         length = {"epochs": 10, "batch": 64}
     if method == "gdumb":
         length = {"epochs": 8, "batch": 128} if dataset == "cifar100" else {"epochs": 32, "batch": 64}
-    return {"network": "mlp" if _is_digits(dataset) else "patches"} | length | _from_papers(dataset, method)
+    network = {"network": "mlp", "mirror": False} if _is_digits(dataset) else {"network": "patches"}
+    return network | length | _from_papers(dataset, method)
 
 
 def _convnet(dataset: str, method: str, memory: int) -> Options:
@@ -35,6 +36,7 @@ def _convnet(dataset: str, method: str, memory: int) -> Options:
         "batch": 64,
         "lr": 0.1,
         "augment": augment,
+        "mirror": not _is_digits(dataset),
     }
     return shared | _from_papers(dataset, method)
 
@@ -84,7 +86,7 @@ _SPLIT_MNIST: dict[str, dict[int, Options]] = {
 
 
 def _split_mnist(dataset: str, method: str, memory: int) -> Options:
-    network = {"network": "der-mlp", "outputs": 10, "mixed_precision": False}
+    network = {"network": "der-mlp", "outputs": 10, "mixed_precision": False, "mirror": False}
     schedule = {
         "lr": 0.03,
         "epochs": 1,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from statistics import mean
 from typing import Any
 
+from esa.methods import find_method
+from esa.methods.slda import SLDA
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 
@@ -35,15 +37,19 @@ _THREES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 1
 _TENS = (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 LR = Knob("lr", _THREES, (0.01, 0.03, 0.1, 0.3), 0.03)
 WEIGHT_DECAY = around("weight_decay", (0.0, *_THREES), 1e-3)
+SHRINKAGE = Knob("shrinkage", _THREES, (0.003, 0.01, 0.03, 0.1, 0.3), 0.03)
 
 
 def knobs_for(method: str, dataset: str) -> list[Knob]:
-    """The learning rate, then the settings that are most the method's own."""
+    """The learning rate, if it has one, then the settings that are most the method's own."""
+    if issubclass(find_method(method), SLDA):
+        return [SHRINKAGE, Knob("normalised", (False, True), (False, True), True)]
     own = {
         "ewc": [around("penalty", _TENS, 1.0)],
         "rwalk": [around("penalty", _TENS, 1.0)],
         "icarl": [around("distillation", _THREES, 1.0)],
         "bic": [around("distillation", _THREES, 1.0)],
+        "esa_plus": [around("distillation", _THREES, 1.0)],
         "gdumb": [around("epochs", (2, 4, 8, 16, 32, 64, 128, 256), 8 if dataset == "cifar100" else 32)],
         # A reservoir holds few rare images, so the published β may give their labels too little weight.
         "derpp": [

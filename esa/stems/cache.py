@@ -63,7 +63,7 @@ class CachedStem:
         self.stem = stem
         digest = hashlib.sha256(f"{FORMAT} {stem.variant}".encode())
         for buffer in stem.buffers():
-            digest.update(buffer.cpu().numpy().tobytes())
+            digest.update(buffer.cpu().flatten().view(torch.uint8).numpy().tobytes())
         self.folder = cache_folder() / "features" / digest.hexdigest()[:16]
         self.seconds_saved = 0.0
         """What the features found in the cache had cost to compute."""

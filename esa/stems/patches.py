@@ -43,9 +43,9 @@ class PatchStem(Stem):
     directions: Tensor
     damping: Tensor
 
-    def __init__(self, shape: Sequence[int], filters: int = 160, damped: int = 64) -> None:
+    def __init__(self, shape: Sequence[int], filters: int = 160, damped: int = 64, mirror: bool = True) -> None:
         super().__init__()
-        self.width = filters * 18
+        self.width, self.mirror = filters * 18, mirror
         self.register_buffer("filters", torch.zeros(filters, shape[0], SIDE, SIDE))
         self.register_buffer("offsets", torch.zeros(filters))
         self.register_buffer("mean", torch.zeros(self.width))
@@ -55,7 +55,8 @@ class PatchStem(Stem):
 
     @property
     def variant(self) -> str:
-        return f"patches {REVISION} {self.filters.device.type} {has_bfloat16(self.filters.device)}"
+        device = self.filters.device
+        return f"patches {REVISION} {device.type} {has_bfloat16(device)} {self.mirror} {len(self.damping)}"
 
     def fit(self, images: Tensor) -> None:
         sample = images[torch.randperm(len(images))[:STATISTICS_IMAGES]]
@@ -91,13 +92,14 @@ class PatchStem(Stem):
         self.deviation.copy_(deviation * spread)
 
     def responses(self, images: Tensor) -> Tensor:
-        """Pooled filter responses, summed over each image and its mirror image."""
+        """Pooled filter responses, with `mirror` summed over each image and its mirror image."""
         device = self.filters.device
         dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
         # A mirrored filter on the image responds as the filter does on the mirror image.
-        filters = torch.cat([self.filters, self.filters.flip(3)]).permute(2, 3, 1, 0).flatten(0, 2).to(dtype)
+        banks = [self.filters, self.filters.flip(3)] if self.mirror else [self.filters]
+        filters = torch.cat(banks).permute(2, 3, 1, 0).flatten(0, 2).to(dtype)
         # max(z − t, 0) = max(z, t) − t, so the offsets and thresholds can wait until after the pooling.
-        high, low = ((sign * THRESHOLD - self.offsets.repeat(2)).to(dtype) for sign in (1, -1))
+        high, low = ((sign * THRESHOLD - self.offsets.repeat(len(banks))).to(dtype) for sign in (1, -1))
         pixels = images.permute(0, 2, 3, 1).to(device, dtype) - 128
         pooled = []
         # One image at a time keeps its maps in the processor's cache.
@@ -108,6 +110,8 @@ class PatchStem(Stem):
         cells = torch.cat(pooled).clamp_min_(0)
         regions = (cells[:, :, 1:] + cells[:, :, :-1]) / 2
         regions = ((regions[:, :, :, 1:] + regions[:, :, :, :-1]) / 2).sqrt().permute(0, 1, 4, 2, 3)
+        if not self.mirror:
+            return F.normalize(regions.flatten(1))
         plain, mirrored = regions.chunk(2, 2)
         return F.normalize(plain.flatten(1)) + F.normalize(mirrored.flip(4).flatten(1))
 

@@ -1,0 +1,81 @@
+"""ESA+, our addition: ESA's experts and K exemplars, with what the long tail needs in place of w."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from esa.checks import Count, Weight
+from esa.methods.esa import ESA
+from esa.methods.loop import Batch
+from esa.methods.memory import herded
+from esa.methods.network import evaluate
+from esa.methods.teacher import distillation, teacher_of
+from esa.model import Experts
+
+REFIT_BATCH = 256
+REFIT_RATE = 0.02
+
+
+class ESAPlus(ESA):
+    class Settings(ESA.Settings):
+        balance: Literal["w", "none", "constant", "sampling", "logit-adjustment"] = "logit-adjustment"
+        """What corrects the imbalance. Logit adjustment uses the classes' true shares of the batches."""
+        batches: Literal["shuffled", "halves"] = "shuffled"
+        """With logit adjustment the memory needs no half of each batch, and overfits less without it."""
+        distillation: Weight = 1.0
+        """The weight of distillation from the previous task's network; 0 switches it off."""
+        herding: bool = True
+        """Choose exemplars by herding, not at random."""
+        from_means: bool = False
+        """Start a novel class's row along its mean feature."""
+        refit: Count = 0
+        """Steps that train the head alone, on balanced batches, after each task."""
+
+    settings: Settings
+    revision = 1
+
+    def before_task(self) -> None:
+        super().before_task()
+        self.teacher = teacher_of(self)
+        if self.settings.from_means:
+            self.start_from_means()
+
+    @torch.no_grad()
+    def start_from_means(self) -> None:
+        old, head = self.classes_after(len(self.counts) - 1), self.net.head
+        if old in (0, len(self.classes)):  # An untrained network's means say little.
+            return
+        features = evaluate(self.net, self.pool.inputs, features=True)
+        members = F.one_hot(self.pool.labels).T.to(features)
+        means = F.normalize(members, p=1) @ features
+        centre = means.mean(0)
+        rows = head.merged()[:, :-1] if isinstance(head, Experts) else head.weight
+        weight = F.normalize(means[old:] - centre) * rows[:old].norm(dim=1).mean()
+        if isinstance(head, Experts):
+            head.new[0, old:] = torch.cat([weight, -weight @ centre[:, None]], 1)
+        else:
+            head.weight[old:], head.bias[old:] = weight, -weight @ centre
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        return super().loss(logits, batch) + self.settings.distillation * distillation(logits, self.teacher(batch))
+
+    def after_task(self) -> None:
+        if not self.settings.refit:
+            return
+        features, labels = evaluate(self.net, self.pool.inputs, features=True), self.pool.labels
+        chances = (1 / labels.bincount())[labels]
+        optimizer = torch.optim.SGD(self.net.head.parameters(), REFIT_RATE, momentum=0.9)
+        for _ in range(self.settings.refit):
+            rows = torch.multinomial(chances, REFIT_BATCH, replacement=True)
+            F.cross_entropy(self.net.head(features[rows]), labels[rows].to(self.device)).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    def remember(self) -> Tensor:
+        return herded(self) if self.settings.herding else super().remember()
+
+    def release(self) -> None:
+        super().release()
+        del self.teacher

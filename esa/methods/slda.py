@@ -1,0 +1,89 @@
+"""Streaming LDA (Hayes and Kanan, 2020): a closed-form head on fixed features. It keeps sums, and no images."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.linalg import blas, cho_factor, cho_solve, lapack
+from torch import Tensor
+from torch.nn import functional as F
+
+from esa.checks import PositiveCount
+from esa.methods.stemmed import Stemmed
+from esa.stems.patches import PatchStem
+from esa.stems.stem import Stem
+
+CHUNK = 2048
+
+
+class SLDA(Stemmed):
+    class Settings(Stemmed.Settings):
+        filters: PositiveCount = Field(160, le=1024)
+        """The stem's filters. The covariance grows with their square."""
+        mirror: bool = True
+        """Add the features of each image's mirror image."""
+        shrinkage: float = Field(0.03, ge=1e-4, allow_inf_nan=False)
+        """The share of the mean variance that is added to every direction."""
+        normalised: bool = True
+        """Score by xᵀΣ⁻¹μ / √(μᵀΣ⁻¹μ). Otherwise by plain LDA, with equally likely classes."""
+
+    settings: Settings
+    revision = 1
+    keeps = ("sums", "moment")
+    sums: Tensor
+    """Each class's sum of features."""
+    moment: Tensor
+    """The sum of x xᵀ. It is symmetric, so LAPACK's rectangular packed form holds it in half the bytes."""
+    _head: tuple[Tensor, Tensor] | None = None
+
+    def own_stem(self) -> Stem:
+        return PatchStem(self.image_shape, self.settings.filters, mirror=self.settings.mirror)
+
+    def start(self, images: Tensor) -> None:
+        super().start(images)
+        assert self.stem
+        self.sums, self.moment = torch.zeros(0, self.stem.width), torch.zeros(math.comb(self.stem.width + 1, 2))
+
+    def rebuild(self) -> None:
+        super().rebuild()
+        self._head = None
+
+    def update(self, images: Tensor, labels: Tensor) -> None:
+        if len(self.counts) == 1:
+            self.start(images)
+        sums, moment = F.pad(self.sums, (0, 0, 0, len(self.classes) - len(self.sums))), self.moment.numpy().copy()
+        for start in range(0, len(labels), CHUNK):
+            features = self.encode(images[start : start + CHUNK]).float()
+            sums.index_add_(0, labels[start : start + CHUNK], features)
+            moment = lapack.ssfrk(*features.T.shape, 1, features.numpy().T, 1, moment, overwrite_c=True)
+            self.on_progress((start + len(features)) / len(labels))
+        self.sums, self.moment, self._head = sums, torch.from_numpy(moment), None
+
+    def solve(self) -> tuple[Tensor, Tensor]:
+        """The weights and biases of the linear head."""
+        sizes, width = self.counts.sum(0)[:, None], self.sums.shape[1]
+        centre = self.sums.sum(0) / sizes.sum()
+        means = self.sums / sizes - centre
+        # The scatter within classes. Only its upper triangle is filled or read.
+        scatter = lapack.stfttr(width, self.moment.numpy())[0]
+        energy = scatter.trace() / width
+        scatter = blas.ssyrk(-1, (self.sums / sizes.sqrt()).numpy().T, 1, scatter, overwrite_c=True)
+        # With one image per class there is no scatter, and the floor must outweigh the rounding errors.
+        variance = max(scatter.trace() / width, 0.05 * energy, 1e-12)
+        scatter[np.diag_indices(width)] += self.settings.shrinkage * variance
+        factor = cho_factor(scatter, overwrite_a=True, check_finite=False)
+        weight = torch.from_numpy(cho_solve(factor, means.numpy().T, check_finite=False).T) * sizes.sum()
+        squares = (weight * means).sum(1)
+        if not self.settings.normalised:
+            return weight, -weight @ centre - squares / 2
+        weight = weight / squares.clamp_min(1e-12).sqrt()[:, None]
+        return weight, -weight @ centre
+
+    def scores(self, images: Tensor) -> Tensor:
+        self._head = self._head or self.solve()
+        return F.linear(self.encode(images).float(), *self._head)
+
+    def diagnostics(self) -> dict[str, Any]:
+        return {"features": self.sums.shape[1], "bytes_in_images": self.kept_bytes() // math.prod(self.image_shape)}
