@@ -48,7 +48,9 @@ def _resnet(dataset: str, method: str, memory: int) -> Options:
 
 
 def _pretrained(dataset: str, method: str, memory: int) -> Options:
-    return _cpu(dataset, method, memory) | {"network": "pretrained", "weights": "facebook/dinov2-small"}
+    # Its native 224 pixels cost twice as much.
+    stem = {"weights": "facebook/dinov2-small", "resolution": 168}
+    return _cpu(dataset, method, memory) | {"network": "pretrained"} | stem
 
 
 def _from_papers(dataset: str, method: str) -> Options:
