@@ -11,6 +11,7 @@ from esa.runs import store
 from esa.runs.identity import identify
 from esa.runs.recipes import tuned
 from esa.runs.search import Search, knobs_for, tune
+from tests.toys import toy_experiment
 
 
 def search_for(dataset, method, sweep):
@@ -46,3 +47,8 @@ def test_the_tuned_settings_follow_from_the_stored_trials(dataset, method):
         return runs
 
     assert search_for(dataset, method, stored).chosen == tuned("cpu", dataset, method)
+
+
+def test_a_method_without_a_learning_rate_is_searched_too(toy_file):
+    (search,) = tune([Search(toy_experiment(toy_file, "slda"), knobs_for("slda", toy_file))], esa.sweep)
+    assert len(search.trials) >= 6 and set(search.chosen) == {"shrinkage", "normalised"}

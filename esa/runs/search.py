@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import mean
 from typing import Any
 
+from esa.data.catalog import BUILT_IN
 from esa.methods import find_method
 from esa.methods.slda import SLDA
 from esa.runs.experiment import Experiment
@@ -59,6 +60,8 @@ def knobs_for(method: str, dataset: str) -> list[Knob]:
         # The lag is our adaptation, so no paper offers a value for it.
         "clser": [around("lag", _THREES, 0.3), around("consistency", _THREES, 0.1)],
     }
+    if "lr" not in find_method(method).Settings.model_fields:
+        raise ValueError(f"{method} has no learning rate. Search its settings with Search and Knob of your own.")
     return [LR, *own.get(method, [WEIGHT_DECAY])]
 
 
@@ -81,7 +84,7 @@ class Search:
         eligible = (
             run
             for trial, run in self.trials.items()
-            if trial.seed == SEED and self.repeated_rate in (None, trial.options["lr"])
+            if trial.seed == SEED and self.repeated_rate in (None, trial.options.get("lr"))
         )
         return max(eligible, key=lambda run: run.accuracy)
 
@@ -133,12 +136,14 @@ def tune_learning_rates(variants: Sequence[Experiment], sweep: Sweep) -> Sequenc
     return tune([Search(variant, [knob]) for variant, knob in zip(variants, knobs, strict=True)], sweep)
 
 
-def best_baseline(dataset: str, sweep: Sweep) -> str:
-    """The poster's baseline that does best on validation, in the dataset's usual setting.
+def best_baseline(setting: Experiment | str, sweep: Sweep) -> str:
+    """The poster's baseline that does best on validation: in the usual setting, if the dataset is built in.
 
     One whose learning rate needed three seeds counts with its mean over them.
     """
-    trials = [on_validation(Experiment(dataset, method)) for method in POSTER_BASELINES]
+    setting = Experiment(setting) if isinstance(setting, str) else setting
+    setting = Experiment(setting.dataset) if setting.dataset in BUILT_IN else replace(setting, options={})
+    trials = [on_validation(replace(setting, method=method)) for method in POSTER_BASELINES]
     bold = [trial for trial in trials if trial.settings.model_dump()["lr"] > max(LR.first)]
     runs = sweep(trials + [replace(trial, seed=seed) for trial in bold for seed in REPEAT_SEEDS])
     return max(
