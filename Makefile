@@ -3,7 +3,7 @@ WORKERS ?= 1
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: run test book lint guard bench notebooks results drift setup
+.PHONY: run test book lint guard bench notebooks results drift months setup
 
 run: $(READY)
 	$(BIN)/papermill notebooks/quickstart.ipynb out.ipynb --no-progress-bar
@@ -30,6 +30,9 @@ guard: $(READY)
 
 drift: $(READY)
 	$(BIN)/python -m tools.drift measure
+
+months: $(READY)
+	$(BIN)/python -m tools.months
 
 bench: $(READY)
 	$(BIN)/python -m tools.bench

@@ -8,7 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from esa.files import PathLike
+from esa.methods import find_method
 from esa.methods.learner import Learner, Task
+from esa.methods.loop import Trained
 from esa.methods.state import load_state, save_state
 
 SIDE = 8
@@ -127,7 +130,9 @@ def depends_on_its_seed_alone(make: Make) -> None:
     first = scores_after(make(), toy_stream())
     torch.rand(1)
     _require(scores_after(make(), toy_stream()).equal(first), "one seed gives two results")
-    _require(not scores_after(make(seed=2), toy_stream()).equal(first), "two seeds give one result")
+    other = make(seed=2)
+    if isinstance(other, Trained):  # A closed-form method may draw nothing at all.
+        _require(not scores_after(other, toy_stream()).equal(first), "two seeds give one result")
 
 
 def is_not_changed_by_scoring(make: Make) -> None:
@@ -149,7 +154,8 @@ CHECKS = (
 )
 
 
-def check_method(method: type[Learner], **options: Any) -> None:
-    """Run every check on a method's class."""
+def check_method(method: type[Learner] | PathLike, **options: Any) -> None:
+    """Run every check on a method's class, name or file. The first fault raises AssertionError."""
+    kind = method if isinstance(method, type) else find_method(str(method))
     for check in CHECKS:
-        check(maker(method, **options))
+        check(maker(kind, **options))

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, TextIO
 
@@ -17,8 +18,15 @@ def _open(descriptor: int) -> TextIO:
 
 def terminal() -> TextIO:
     """Standard error as it was before a kernel took it over: papermill shows nothing else."""
-    descriptor = getattr(sys.stderr, "_original_stdstream_copy", None)
-    return sys.stderr if descriptor is None else _open(descriptor)
+    if not type(sys.stderr).__module__.startswith("ipykernel"):
+        return sys.stderr
+    # On Windows and under pytest, the kernel leaves the descriptor alone and keeps no copy.
+    return _open(getattr(sys.stderr, "_original_stdstream_copy", None) or 2)
+
+
+def counted(items: Iterable[Any] | None, doing: str, total: int | None = None) -> tqdm:
+    """A progress bar over images, which appears only if they take a while."""
+    return tqdm(items, doing, total, file=terminal(), unit=" images", delay=SECONDS_BETWEEN_LINES, mininterval=1)
 
 
 class Progress:

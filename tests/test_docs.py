@@ -8,7 +8,13 @@ import esa
 from esa.report import tables
 from esa.runs import store
 from esa.runs.identity import identify
-from tests.toys import ROOT
+from tests.toys import ROOT, write_images
+
+
+def run_snippet(page):
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / f"book/{page}.md").read_text("utf-8"), re.S)[1], names)
+    return names
 
 
 def headline():
@@ -32,6 +38,19 @@ def test_the_manuals_snippet_finds_a_splits_images_without_esa(toy_file, tmp_pat
     np.savez("cifar100.npz", **np.load(toy_file))
     split = esa.make_split(esa.load_dataset(toy_file), tasks=3)
     split.save("split.csv")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "book/formats.md").read_text("utf-8"), re.S)[1], names)
+    names = run_snippet("formats")
     assert sorted(names["first_task"]) == sorted(split.rows[0])
+
+
+def test_the_manuals_snippet_scores_another_frameworks_predictions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = run_snippet("other_frameworks")["run"]
+    assert len(run.accuracy_by_task) == 5 and 70 < run.accuracy < 90
+
+
+def test_the_manuals_snippet_learns_two_months(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(esa.classifier.classifier, "best_method", lambda _: "slda_small")
+    for seed, (name, sizes) in enumerate({"2025-01": {"a0": 20}, "2025-02": {"b1": 20}, "new": {"b1": 2}}.items()):
+        write_images(tmp_path / name, sizes, seed)
+    assert run_snippet("own_images")["labels"]["label"].tolist() == ["b1", "b1"]

@@ -11,7 +11,7 @@ from esa.data import shipped
 from esa.methods.state import load_state
 from esa.stems.cache import CachedStem
 from esa.stems.patches import PatchStem
-from tests.toys import FIXTURES, NAMES, learner
+from tests.toys import FIXTURES, NAMES, learner, write_images
 
 
 def test_a_run_of_format_1():
@@ -51,3 +51,16 @@ def test_cached_features_of_format_1_are_read_not_computed(monkeypatch):
     shutil.copy(FIXTURES / "features-1.safetensors", cached.folder)
     monkeypatch.setattr(PatchStem, "forward", None)
     assert cached(saved["images"]).equal(saved["features"])
+
+
+@pytest.mark.parametrize(
+    ("method", "confidences"), [("slda", [0.878, 0.605, 0.994]), ("slda_wide", [0.559, 0.797, 0.999])]
+)
+def test_a_model_of_format_1_predicts_as_it_did_and_learns_on(method, confidences, tmp_path):
+    model = esa.Classifier.load(FIXTURES / f"model-1-{method}.esa")
+    table = model.predict(write_images(tmp_path / "new", {"cod0": 1, "eel1": 1, "pike3": 1}, seed=9))
+    assert table["label"].tolist() == ["cod0", "eel1", "pike3"]
+    # The stems ran in bfloat16, which not every processor has.
+    assert table["confidence"].tolist() == pytest.approx(confidences, abs=0.1)
+    update = model.learn(write_images(tmp_path / "month", {"eel1": 5, "pike3": 20, "ray2": 4}, seed=1))
+    assert (update.repeats, model.counts.to_dict()) == (25, {"cod0": 30, "eel1": 25, "pike3": 20, "ray2": 4})

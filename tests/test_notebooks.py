@@ -1,15 +1,13 @@
 """Parameters as papermill hands them over, and the form in which notebooks are committed."""
 
-import subprocess
-import sys
-
 import nbformat
 import pandas as pd
 import papermill
 import pytest
 
 from esa.notebook import Chapter
-from tests.toys import ROOT
+from esa.notebook.page import Page
+from tests.toys import ROOT, run_notebook
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 DEFAULTS = {"dataset": ["cifar100"], "methods": ["esa"], "seeds": [1], "overlap": [0.3], "memory": ["default"]}
@@ -71,22 +69,16 @@ def test_a_notebook_is_committed_as_run_with_its_defaults(path):
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1)), "nbval skips unrun cells"
     assert "parameters" in code[0].metadata.tags
     assert not any("injected-parameters" in cell.metadata.get("tags", []) for cell in code)
-    assert "Chapter(globals())" in code[1].source, "parameters are checked before anything else"
+    assert "(globals())" in code[1].source, "parameters are checked before anything else"
     defaults = {}
     exec(code[0].source, {}, defaults)
     assert set(papermill.inspect_notebook(path)) == set(defaults) - {"__annotations__"}
-    assert set(defaults) - {"__annotations__"} <= set(Chapter(defaults).values), "a parameter goes unchecked"
-
-
-def table3(tmp_path, **parameters):
-    given = [str(part) for name, value in parameters.items() for part in ("-p", name, value)]
-    command = [sys.executable, "-m", "papermill", ROOT / "notebooks/table3.ipynb", tmp_path / "out.ipynb", *given]
-    return subprocess.run(command, capture_output=True, encoding="utf-8")
+    assert set(defaults) - {"__annotations__"} <= set(Page(defaults).values), "a parameter goes unchecked"
 
 
 def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_path, toy_file):
     quick = {"tasks": 3, "overlap": 0.5, "seeds": "1,2", "methods": "joint,esa", "options": "network=mlp,epochs=1"}
-    finished = table3(tmp_path, dataset=toy_file, export=tmp_path / "tables", **quick)
+    finished = run_notebook("table3", tmp_path, dataset=toy_file, export=tmp_path / "tables", **quick)
     assert finished.returncode == 0, finished.stderr
     assert "Trained 4 runs and loaded 0." in finished.stderr
     exported = pd.read_csv(tmp_path / "tables" / "table3_A.csv", index_col="method")
@@ -94,6 +86,6 @@ def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_pa
 
 
 def test_papermill_fails_on_a_misspelled_parameter(tmp_path):
-    finished = table3(tmp_path, overlp=0.5)
+    finished = run_notebook("table3", tmp_path, overlp=0.5)
     assert finished.returncode == 1
     assert "Did you mean 'overlap'?" in finished.stderr

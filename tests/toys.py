@@ -1,11 +1,14 @@
 """Small datasets and learners that the tests share."""
 
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from esa import Experiment, contract
+from esa import Classifier, Experiment, contract
 from esa.data.dataset import Dataset, Images, draw
 from esa.methods import METHODS
 from esa.methods.loop import Trained
@@ -51,3 +54,23 @@ def learner(method, memory=20, seed=1, **options):
 
 def final_scores(method, **options):
     return contract.scores_after(learner(method, **options), contract.toy_stream())
+
+
+def write_images(folder, sizes, seed=0):
+    """A folder per class. The classes' names end in a digit from 0 to 7, which decides the bright row."""
+    task = contract.toy_task({name[-1]: size for name, size in sizes.items()}, seed)
+    names = {name[-1]: name for name in sizes}
+    for index, (image, digit) in enumerate(zip(task.images, task.labels, strict=True)):
+        (folder / names[digit]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[0].numpy()).save(folder / names[digit] / f"{index}.png")
+    return folder
+
+
+def small_classifier(method="slda", **given):
+    return Classifier(method, memory=20, options=usable(method, filters=4, epochs=4, batch=16, lr=0.01), **given)
+
+
+def run_notebook(name, folder, **parameters):
+    given = [str(part) for key, value in parameters.items() for part in ("-p", key, value)]
+    command = [sys.executable, "-m", "papermill", ROOT / f"notebooks/{name}.ipynb", folder / "out.ipynb", *given]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=folder)

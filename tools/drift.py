@@ -32,7 +32,13 @@ def distances(methods: Sequence[str], float32: bool = False) -> dict[str, float]
         shipped = store.find_shipped(identify(experiment))
         if shipped is None:
             raise SystemExit(f"{experiment} is missing or retired. Run: make results")
-        again = replace(experiment, options={"mixed_precision": False}) if float32 else experiment
+        # A closed-form method has no such switch. Its stem runs in float32 under AVX2.
+        switched = float32 and hasattr(experiment.settings, "mixed_precision")
+        again = (
+            replace(experiment, options={**experiment.options, "mixed_precision": False})
+            if switched
+            else experiment
+        )
         found[str(experiment)] = round(train(again).accuracy - shipped.accuracy, 2)
         print(f"{experiment}: {found[str(experiment)]:+.2f}", file=sys.stderr)
     return found

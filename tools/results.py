@@ -12,6 +12,7 @@ import esa
 from esa.data import shipped
 from esa.files import atomic
 from esa.methods import METHODS
+from esa.runs.additions import PRETRAINED
 from esa.runs.recipes import TUNED_FILE
 from esa.runs.search import Search, knobs_for, tune
 from esa.runs.store import SHIPPED_RUNS
@@ -19,16 +20,19 @@ from esa.runs.train import split_for
 from tools import notebooks
 
 DATASETS = ("mnist", "cifar10", "cifar100")
-WITHOUT_STORED_RUNS = ("quickstart", "splits", "method")
+WITHOUT_STORED_RUNS = ("quickstart", "splits", "method", "learn", "predict")
 
 
 def write_tuned(workers: int) -> None:
-    searches = [Search(esa.Experiment(d, m), knobs_for(m, d)) for d, m in product(DATASETS, METHODS)]
-    chosen: dict[str, dict[str, object]] = {dataset: {} for dataset in DATASETS}
+    wanted = [esa.Experiment(dataset, method) for dataset, method in product(DATASETS, METHODS)]
+    wanted += [esa.Experiment("cifar100", method, recipe="pretrained") for method in PRETRAINED]
+    searches = [Search(each, knobs_for(each.method, each.dataset)) for each in wanted]
+    chosen: dict[str, dict[str, dict[str, object]]] = {}
     for search in tune(searches, partial(esa.sweep, workers=workers)):
-        chosen[search.experiment.dataset][search.experiment.method] = search.chosen
+        each = search.experiment
+        chosen.setdefault(each.recipe, {}).setdefault(each.dataset, {})[each.method] = search.chosen
     with atomic(TUNED_FILE) as scratch:
-        scratch.write_text(json.dumps({"cpu": chosen}, indent=1) + "\n")
+        scratch.write_text(json.dumps(chosen, indent=1) + "\n")
 
 
 def write_splits() -> None:

@@ -30,16 +30,18 @@ BUILT_IN = {
 
 
 def entry(dataset: str) -> Entry:
-    """The entry of a built-in dataset, or the defaults for a user's file."""
+    """The entry of a built-in dataset, or the defaults for a user's file or folder."""
     return BUILT_IN.get(dataset) or Entry(Path(dataset).name, None, imbalance=None)
 
 
 def check_dataset(dataset: str) -> str:
     if dataset in BUILT_IN:
         return dataset
-    if Path(dataset).suffix.lower() != ".npz":
-        raise unknown("dataset", dataset, [*BUILT_IN, "a path ending in .npz"])
-    return str(Path(dataset).expanduser())
+    path = Path(dataset).expanduser()
+    if path.suffix.lower() != ".npz" and not (dataset and path.is_dir()):
+        raise unknown("dataset", dataset, [*BUILT_IN, "a path ending in .npz", "a folder that exists"])
+    # ./cifar100 is a folder, not the built-in dataset.
+    return str(path.absolute() if str(path) in (*BUILT_IN, ".") else path)
 
 
 def check_overlap(overlap: object) -> float:

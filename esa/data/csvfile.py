@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from esa.files import PathLike, atomic
 
+Synonyms = Mapping[str, Sequence[str]]
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -25,10 +26,12 @@ def _from_text(cell: str) -> str:
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
     safe = table.map(_as_text).rename(columns=_as_text)
     with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n", encoding="utf-8")
+        safe.to_csv(scratch, index=False, lineterminator="\n", encoding="utf-8", errors="backslashreplace")
 
 
-def read_csv(path: PathLike, columns: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+def read_csv(
+    path: PathLike, columns: Sequence[str], synonyms: Synonyms | None = None
+) -> list[tuple[int, dict[str, str]]]:
     """The line number and cells of each row under the first header that names all the `columns`."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
@@ -39,15 +42,30 @@ def read_csv(path: PathLike, columns: Sequence[str]) -> list[tuple[int, dict[str
         rows = ([cell.strip() for cell in row] for row in reader)
         try:
             for row in rows:
-                header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in row]
+                header = _header(row, synonyms or {})
                 if set(columns) <= set(header):
                     if twice := [name for name in columns if header.count(name) > 1]:
                         raise ValueError(f"{path} has two columns named {twice[0]}.")
-                    return [(reader.line_num, _cells(header, cells)) for cells in rows if any(cells)]
+                    return [(reader.line_num, _cells(path, reader.line_num, header, r)) for r in rows if any(r)]
         except csv.Error:
             continue  # A quote that never closes, under this delimiter.
     raise ValueError(f"{path} is not a CSV file with the columns {', '.join(columns)}.")
 
 
-def _cells(header: list[str], cells: list[str]) -> dict[str, str]:
+def whole_number(path: PathLike, line: int, column: str, cell: str) -> int:
+    if not (match := re.fullmatch(r"(\d+)(?:[.,]0{1,2})?", cell)):
+        raise ValueError(f"{path}, line {line}: {column} is {cell!r}, and should be a whole number.")
+    return int(match[1])
+
+
+def _header(row: list[str], synonyms: Synonyms) -> list[str]:
+    """The cells as column names. A synonym counts only where the proper name is absent."""
+    names = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in row]
+    proper = {other: name for name, others in synonyms.items() if name not in names for other in others}
+    return [proper.get(name, name) for name in names]
+
+
+def _cells(path: PathLike, line: int, header: list[str], cells: list[str]) -> dict[str, str]:
+    if any(cells[len(header) :]):
+        raise ValueError(f"{path}, line {line} has more cells than the header. Put text with separators in quotes.")
     return dict.fromkeys(header, "") | dict(zip(header, map(_from_text, cells), strict=False))

@@ -1,7 +1,7 @@
 """Labelled images, named by their content so that row order never matters."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,6 +60,13 @@ class Images:
             rows[labels[row]].append(row)
         return rows
 
+    def first_of_each_class(self, seed: str, count: Callable[[int], int]) -> np.ndarray:
+        """A mask of images drawn by their content: `count(size)` of each class."""
+        drawn = np.zeros(len(self), dtype=bool)
+        for rows in self.shuffled(seed).values():
+            drawn[rows[: count(len(rows))]] = True
+        return drawn
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -86,9 +93,7 @@ class Dataset:
     @cached_property
     def validation(self) -> "Dataset":
         """A copy without the test set, scored on a tenth of each class's training images."""
-        held = np.zeros(len(self.train), dtype=bool)
-        for rows in self.train.shuffled("validation").values():
-            held[rows[: len(rows) // 10]] = True
+        held = self.train.first_of_each_class("validation", lambda size: size // 10)
         if not held.any():
             raise ValueError(f"{self.name} is too small for validation: no class has ten training images.")
         return Dataset(self.name, self.train[~held], self.train[held], whole=self)

@@ -1,6 +1,5 @@
 """A split: which training images each task holds. It saves to, and loads from, plain CSV."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from esa.checks import unknown
-from esa.data.csvfile import read_csv, write_csv
+from esa.data.csvfile import read_csv, whole_number, write_csv
 from esa.data.dataset import Dataset, Images, fingerprint
 from esa.files import PathLike, check_format
 
@@ -83,20 +82,14 @@ def read_members(path: PathLike) -> dict[int, tuple[int, str, str]]:
     """The task, class and image id on each line of a split file."""
     members = {}
     for line, cells in read_csv(path, ("task", "class", "image_id")):
-        check_format(path, _whole(path, line, "format", cells.get("format") or "1"), FORMAT)
-        members[line] = _whole(path, line, "task", cells["task"]), cells["class"], cells["image_id"].lower()
+        check_format(path, whole_number(path, line, "format", cells.get("format") or "1"), FORMAT)
+        members[line] = whole_number(path, line, "task", cells["task"]), cells["class"], cells["image_id"].lower()
     tasks = sorted({task for task, _, _ in members.values()})
     if not tasks:
         raise ValueError(f"{path} lists no images.")
     if tasks != list(range(1, len(tasks) + 1)):
         raise ValueError(f"{path} has the tasks {tasks}. Number them 1, 2, 3 … without gaps.")
     return members
-
-
-def _whole(path: PathLike, line: int, column: str, cell: str) -> int:
-    if not (match := re.fullmatch(r"(\d+)(?:[.,]0{1,2})?", cell)):
-        raise ValueError(f"{path}, line {line}: {column} is {cell!r}, and should be a whole number.")
-    return int(match[1])
 
 
 def _rows_by_image(data: Dataset) -> dict[tuple[str, str], list[int]]:

@@ -1,6 +1,7 @@
 """The methods, by name."""
 
 from esa.checks import unknown
+from esa.methods import from_file
 from esa.methods.bic import BiC
 from esa.methods.clser import CLSER
 from esa.methods.derpp import DERpp
@@ -42,6 +43,9 @@ METHODS: dict[str, type[Learner]] = {
 
 
 def find_method(name: str) -> type[Learner]:
+    """One of the book's methods, or the one that a Python file defines."""
+    if from_file.is_file_method(name):
+        return from_file.define(name, from_file.source_of(name))
     if name not in METHODS:
-        raise unknown("method", name, METHODS)
+        raise unknown("method", name, [*METHODS, "a path ending in .py"])
     return METHODS[name]

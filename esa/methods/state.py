@@ -63,11 +63,12 @@ def save_state(state: State, path: PathLike) -> None:
     # Copies, because safetensors refuses tensors that share storage.
     tensors = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
     with atomic(path) as scratch:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode  # safetensors would let only the owner read the file.
         save_file(
-            tensors,
-            scratch,
-            {"format": str(FORMAT), "layout": layout, "checksum": _checksum(layout, tensors)},
+            tensors, scratch, {"format": str(FORMAT), "layout": layout, "checksum": _checksum(layout, tensors)}
         )
+        scratch.chmod(usual_mode)
 
 
 def load_state(path: PathLike) -> State:

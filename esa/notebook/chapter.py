@@ -1,27 +1,15 @@
-"""One notebook's parameters, and the runs that it asks for."""
+"""A notebook of experiments: its settings, and the runs that it asks for."""
 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Any
-
-import pandas as pd
-
-try:
-    import matplotlib.pyplot as plt
-    from IPython import get_ipython
-    from IPython.display import display
-    from myst_nb import glue
-except ImportError:
-    raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
 
 from esa.checks import Count, checked, unknown
 from esa.methods import find_method
-from esa.notebook import parameters
-from esa.progress import terminal
-from esa.report import figures, tables
+from esa.notebook.page import Page
+from esa.report import tables
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import digest, identify
@@ -36,12 +24,12 @@ def _require_stored(experiments: Sequence[Experiment]) -> None:
         raise LookupError(f"{len(missing)} runs are missing or retired, such as {missing[0]}. Run: make results")
 
 
-class Chapter:
+class Chapter(Page):
     """Checks every parameter in `namespace`, a notebook's `globals()`, before anything trains."""
 
     def __init__(self, namespace: Mapping[str, Any]) -> None:
-        self.as_published = not parameters.injected_names(namespace.get("In", []))
-        self.values = values = parameters.read(namespace)
+        super().__init__(namespace)
+        values = self.values
         self.methods: list[str] = list(dict.fromkeys(str(name) for name in values.get("methods", ["esa"])))
         seeds = values.get("seeds", [values.get("seed", 1)])
         self.seeds: list[int] = list(dict.fromkeys(checked("seeds", seed, Count) for seed in seeds))
@@ -59,15 +47,6 @@ class Chapter:
         self.settings = list(dict.fromkeys(self._with_options(Experiment(**each), "esa") for each in combinations))
         """One experiment per column of a table, still to be given a method and a seed."""
         self.experiments()
-        if values.get("export") and Path(values["export"]).is_file():
-            raise ValueError(f"export should be a folder, and {values['export']} is a file.")
-
-        plt.rcParams.update(figures.STYLE)
-        if shell := get_ipython():
-            shell.run_line_magic("matplotlib", "inline")
-        # nbval cannot guard what pandas leaves out.
-        pd.set_option("display.max_rows", None, "display.max_columns", None, "display.max_colwidth", None)
-        pd.set_option("display.width", 200, "display.html.use_mathjax", False)
 
     def _with_options(self, setting: Experiment, method: str) -> Experiment:
         """An option such as alpha goes only to the methods that have it."""
@@ -106,24 +85,6 @@ class Chapter:
         """Say how many runs were trained and loaded, and how far recomputed ones are from the book's."""
         runs = list(self._runs.values())
         trained = sum(run.trained for run in runs)
-        line = f"Trained {trained} {'run' if trained == 1 else 'runs'} and loaded {len(runs) - trained}."
-        print(line)
-        print(line, file=terminal())
+        self.say(f"Trained {trained} {'run' if trained == 1 else 'runs'} and loaded {len(runs) - trained}.")
         if len(distances := tables.distance_from_shipped(runs)):
             self.show(distances)
-
-    def show(self, table: pd.DataFrame, name: str | None = None) -> None:
-        """Display a table, in the terminal too. With a name, it is also written into the `export` folder."""
-        display(table)
-        print(f"\n{table.to_string()}\n", file=terminal())
-        if name:
-            self.export(table, name)
-
-    def export(self, table: pd.DataFrame, name: str) -> None:
-        if folder := self.values.get("export"):
-            tables.export({name: table}, folder)
-
-    def quote(self, **figures: object) -> None:
-        """Hand figures to the prose. Numbers get one decimal."""
-        for name, value in figures.items():
-            glue(name, f"{value:z.1f}" if isinstance(value, float) else str(value), display=False)

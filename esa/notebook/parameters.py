@@ -4,17 +4,17 @@ import ast
 import json
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import FiniteFloat
 
-from esa.checks import PositiveCount, checked, unknown
+from esa.checks import Count, PositiveCount, checked, unknown
 
 LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory")
 SCALARS: dict[str, Any] = {
     "seed": int,
     "recipe": str,
-    "evaluate_on": str,
+    "evaluate_on": str | None,
     "split": str | None,
     "recompute": bool,
     "workers": PositiveCount,
@@ -22,7 +22,13 @@ SCALARS: dict[str, Any] = {
     "export": str | None,
     "rows": bool,
     "power": FiniteFloat,
+    "method": str | None,
+    "backbone": str,
+    "hold_out": Count,
+    "prior": Literal["equal", "seen"],
+    **dict.fromkeys(("images", "model", "save_as", "output"), str | None),
 }
+PATHS = ("images", "model", "save_as", "evaluate_on", "output", "split", "export")
 
 
 def _assigned(cell: str) -> list[str]:
@@ -75,6 +81,10 @@ def as_options(value: Any) -> dict[str, Any]:
 
 def read(namespace: Mapping[str, Any]) -> dict[str, Any]:
     """The notebook's parameters, in their types. `Experiment` checks their ranges."""
+    for name in PATHS:
+        # 2025.10 has become 2025.1 by now, and 007 has become 7.
+        if isinstance(number := namespace.get(name), int | float):
+            raise ValueError(f"papermill read {name} as the number {number}. For a path, write ./ before it.")
     values = {name: as_list(name, namespace[name]) for name in LISTS if name in namespace}
     values |= {n: checked(n, _scalar(namespace[n]), kind) for n, kind in SCALARS.items() if n in namespace}
     return values | {"options": as_options(namespace.get("options"))}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from esa.report.names import method_title, setting_titles
+from esa.report.names import method_titles, setting_titles
 from esa.runs.record import Run
 
 Runs = Sequence[Run] | Mapping[str, Sequence[Run]]
@@ -17,7 +17,7 @@ def measures(runs: Runs) -> pd.DataFrame:
     if isinstance(runs, Mapping):
         named = [(name, run) for name, group in runs.items() for run in group]
     else:
-        named = [(method_title(run.experiment.method), run) for run in runs]
+        named = list(zip(method_titles([run.experiment.method for run in runs]), runs, strict=True))
     settings = setting_titles([run.experiment for _, run in named])
     joint = {_split_and_network(run): run.accuracy for _, run in named if run.experiment.method == "joint"}
     table = pd.DataFrame(

@@ -1,9 +1,11 @@
 """One name for each method and setting, throughout the book."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from esa.data.catalog import entry
+from esa.methods.from_file import is_file_method
 from esa.runs.experiment import Experiment
 
 METHOD_TITLES = {
@@ -34,7 +36,13 @@ def options_title(options: Mapping[str, object]) -> str:
 
 
 def method_title(method: str) -> str:
-    return METHOD_TITLES.get(method, method)
+    return Path(method).name if is_file_method(method) else METHOD_TITLES.get(method, method)
+
+
+def method_titles(methods: Sequence[str]) -> list[str]:
+    """Two files of one name are told apart by their paths."""
+    uses = Counter(map(method_title, set(methods)))
+    return [method if uses[method_title(method)] > 1 else method_title(method) for method in methods]
 
 
 def _describe(experiment: Experiment) -> dict[str, str]:
@@ -53,7 +61,7 @@ def _describe(experiment: Experiment) -> dict[str, str]:
 
 def setting_titles(experiments: Sequence[Experiment]) -> list[str]:
     """For each experiment, its dataset and whatever sets it apart from the poster's setting."""
-    usual = {name: _describe(Experiment(name)) for name in {each.dataset for each in experiments}}
+    usual = {each.dataset: _describe(each.usual()) for each in experiments}
     # Where overlaps are compared, the usual one is named too.
     overlaps = {name: {each.overlap for each in experiments if each.dataset == name} for name in usual}
     titles = []

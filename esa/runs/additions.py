@@ -9,6 +9,7 @@ from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 from esa.runs.search import Sweep, tune_learning_rates
 
+PRETRAINED = ("joint", "er_balanced", "esa", "esa_plus", "slda")
 # Each kept step includes those before it. Each dropped one is added to ESA+ alone.
 KEPT: dict[str, tuple[str, dict[str, Any]]] = {
     "ESA": ("esa", {}),

@@ -16,6 +16,7 @@ try:
 except ImportError:
     raise ImportError('workers and scheduler need dask. In the checkout, run: pip install ".[cluster]"') from None
 
+from esa.methods.from_file import is_file_method, source_of, sources_sent
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
 from esa.runs.record import Run
@@ -26,12 +27,15 @@ CONNECT_SECONDS = 10
 POLL_SECONDS = 0.25
 
 
-def _train_on_worker(experiment: Experiment, expected: dict[str, Any], threads: int | None) -> Run:
+def _train_on_worker(
+    experiment: Experiment, expected: dict[str, Any], sources: dict[str, str], threads: int | None
+) -> Run:
     if threads:
         torch.set_num_threads(threads)
-    if identify(experiment, expected["data"]) != expected:
-        raise RuntimeError("The worker has another version of esa, which computes something else.")
-    return train(experiment)
+    with sources_sent(sources):
+        if identify(experiment, expected["data"]) != expected:
+            raise RuntimeError("The worker has another version of esa, which computes something else.")
+        return train(experiment)
 
 
 def train_on_cluster(
@@ -72,9 +76,10 @@ def train_on_cluster(
 def _collect(
     client: Client, experiments: Sequence[Experiment], threads: int | None, heartbeat: Callable[[], None]
 ) -> Iterator[tuple[Experiment, Run | Exception]]:
+    sources = {each.method: source_of(each.method) for each in experiments if is_file_method(each.method)}
     pending: dict[Future, Experiment] = {
         client.submit(
-            _train_on_worker, experiment, identify(experiment), threads, pure=False, priority=-position
+            _train_on_worker, experiment, identify(experiment), sources, threads, pure=False, priority=-position
         ): experiment
         for position, experiment in enumerate(experiments)
     }

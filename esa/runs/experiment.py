@@ -35,9 +35,9 @@ class Experiment:
     """One run's settings, checked as it is made. Omitted ones become the poster's for that dataset."""
 
     dataset: str = "cifar100"
-    """mnist5k, mnist, cifar10, cifar100, or the path of an .npz file."""
+    """mnist5k, mnist, cifar10, cifar100, or the path of an .npz file or a folder of images."""
     method: str = "esa"
-    """The method's name."""
+    """The method's name, or the path of a Python file that defines one."""
     seed: int = 1
     """Decides the split and all randomness in training."""
     recipe: str = "cpu"
@@ -63,10 +63,8 @@ class Experiment:
         def put(name: str, value: object) -> None:
             object.__setattr__(self, name, value)
 
-        put(
-            "dataset",
-            check_dataset(os.fspath(self.dataset) if isinstance(self.dataset, os.PathLike) else str(self.dataset)),
-        )
+        put("dataset", check_dataset(str(self.dataset)))
+        put("method", str(self.method))
         fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
         for name in ("tasks", "overlap", "imbalance", "memory"):
             if getattr(self, name) == "default":
@@ -89,6 +87,18 @@ class Experiment:
             if getattr(self, name) != value:
                 raise ValueError(f"The recipe {self.recipe} has a fixed split, so {name} must be {value}.")
 
+    @classmethod
+    def restored(cls, values: Mapping[str, Any]) -> "Experiment":
+        """From resolved fields, unchecked: the files that they name may be gone, and none of them is run."""
+        experiment = object.__new__(cls)
+        vars(experiment).update(values, options=Options(values.get("options", {})))
+        return experiment
+
+    def usual(self) -> "Experiment":
+        """The poster's setting for this dataset."""
+        poster = {name: getattr(entry(self.dataset), name) for name in ("tasks", "overlap", "imbalance", "memory")}
+        return self.restored({"dataset": self.dataset, **poster})
+
     @property
     def settings(self) -> Learner.Settings:
         """The method's defaults, overridden by the recipe, the tuned values and `options`, in that order."""
@@ -102,7 +112,8 @@ class Experiment:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __str__(self) -> str:
-        plain = Experiment(self.dataset, self.method, self.seed, self.recipe).as_dict() | {"recipe": "cpu"}
+        plain = self.usual().as_dict() | {"method": self.method, "seed": self.seed}
+        plain |= _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
         changed = {name: value for name, value in self.as_dict().items() if value != plain[name]}
         changed |= changed.pop("options", {})
         details = "".join(f", {name} {value}" for name, value in changed.items())

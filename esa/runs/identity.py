@@ -9,6 +9,7 @@ from esa.data.catalog import entry
 from esa.data.sources import load_dataset
 from esa.data.split import members_fingerprint, read_members
 from esa.methods import find_method, loop
+from esa.methods.from_file import is_file_method, source_digest, source_of
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import find_recipe
 from esa.stems.pretrained import folder_digest
@@ -25,6 +26,11 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
     settings = experiment.settings.model_dump()
     if content := folder_digest(settings.get("weights", "")):
         settings["weights"] = content
+    name, method = experiment.method, find_method(experiment.method)
+    revision: object = method.revision
+    if is_file_method(name):  # Its text, and the methods that it builds on. Its place does not matter.
+        revision = [source_digest(source_of(name)), *(vars(each).get("revision") for each in method.__mro__)]
+        name = "file"
     return {
         "data": fingerprint
         or entry(experiment.dataset).fingerprint
@@ -32,11 +38,11 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
         "evaluate_on": experiment.evaluate_on,
         "split": split,
         "seed": experiment.seed,
-        "method": experiment.method,
+        "method": name,
         "recipe": experiment.recipe,
         "settings": settings,
         "revisions": {
-            "method": find_method(experiment.method).revision,
+            "method": revision,
             "loop": loop.REVISION,
             "recipe": find_recipe(experiment.recipe).revision,
             "split": generate.REVISION,

@@ -39,7 +39,7 @@ class Run:
     """By the clock."""
     processor_seconds: float
     """For training and scoring, as if no feature had been cached."""
-    kept_bytes: int
+    kept_bytes: float
     made_with: dict[str, Any]
     """The commit, library versions and processor."""
     trained: bool = field(default=False, compare=False)
@@ -53,7 +53,7 @@ class Run:
 
     @cached_property
     def experiment(self) -> Experiment:
-        return Experiment(**self.request)
+        return Experiment.restored(self.request)
 
     @property
     def accuracy(self) -> float:

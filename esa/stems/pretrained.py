@@ -14,6 +14,7 @@ from esa.hardware import has_bfloat16
 from esa.stems.stem import Stem
 
 REVISION = 1
+MODEL_SUFFIXES = (".safetensors", ".json")
 
 
 def folder_digest(weights: str) -> str | None:
@@ -21,10 +22,19 @@ def folder_digest(weights: str) -> str | None:
     if not weights or not Path(weights).is_dir():
         return None
     digest = hashlib.sha256()
-    for path in sorted(path for path in Path(weights).iterdir() if path.suffix in (".safetensors", ".json")):
+    for path in sorted(path for path in Path(weights).iterdir() if path.suffix in MODEL_SUFFIXES):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]
+
+
+def local_folder(weights: str) -> Path:
+    """Where a model's files are, fetched from the hub if need be."""
+    if Path(weights).is_dir():
+        return Path(weights)
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(weights, allow_patterns=[f"*{suffix}" for suffix in MODEL_SUFFIXES]))
 
 
 @dataclass(frozen=True)

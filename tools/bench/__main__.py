@@ -74,6 +74,12 @@ def scaling(folder: Path) -> Rows:
         yield f"{name}: peak memory", ratio(larger[1], base[1], "MB"), "10×"
 
 
+def folders(folder: Path) -> Rows:
+    base, larger = (growth.learning_cost(folder, images) for images in (8_000, 80_000))
+    yield "Learning a folder, 80,000 images against 8,000: time", ratio(larger[0], base[0]), "10×"
+    yield "Learning a folder, 80,000 images against 8,000: peak memory", ratio(larger[1], base[1], "MB"), "about 1×"
+
+
 def table(folder: Path) -> Rows:
     command = [sys.executable, "-m", "papermill", str(NOTEBOOKS / "table3.ipynb"), str(folder / "out.ipynb")]
     taken = seconds(partial(subprocess.run, command, check=True, capture_output=True))
@@ -81,13 +87,13 @@ def table(folder: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, experts, workers, scaling, table)}
+    parts = {part.__name__: part for part in (overhead, experts, workers, scaling, folders, table)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     chosen = parser.parse_args().only
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(ESA_RESULTS=scratch, ESA_DEVICE="cpu")
+        os.environ.update(ESA_RESULTS=scratch, ESA_CACHE=scratch, ESA_DEVICE="cpu")
         print("| Measurement | Result | Aim: at most |\n|---|---|---|")
         for name in chosen:
             for row in parts[name](Path(scratch)):

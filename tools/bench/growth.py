@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 import esa
 from esa.runs.train import train
@@ -44,6 +46,27 @@ def cost(folder: Path, method: str, tasks: int, per_class: int) -> tuple[float, 
     _write_dataset(large, tasks, per_class)
     options = {"network": "mlp", "epochs": 5, "batch": 128}
     experiment = esa.Experiment(str(large), method, tasks=tasks, options=options)
+    return _in_fresh_process(_run, replace(experiment, dataset=str(small), tasks=2), experiment)
+
+
+def _learn(images: Path) -> tuple[float, float]:
+    torch.set_num_threads(1)
+    started = time.process_time()
+    esa.Classifier("slda", options={"filters": 16}).learn(images)
+    return time.process_time() - started, _peak_megabytes()
+
+
+def learning_cost(folder: Path, images: int) -> tuple[float, float]:
+    """The same for `Classifier.learn` on a folder. A narrow stem leaves the folder's own cost in view."""
+    generator = np.random.default_rng(images)
+    for index in range(images):
+        path = folder / str(images) / str(index % 10) / f"{index}.bmp"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(generator.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(path)
+    return _in_fresh_process(_learn, folder / str(images))
+
+
+def _in_fresh_process(job: Callable[..., tuple[float, float]], *arguments: object) -> tuple[float, float]:
     # A forked or spawned child would start from this process's peak.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-        return pool.submit(_run, replace(experiment, dataset=str(small), tasks=2), experiment).result()
+        return pool.submit(job, *arguments).result()

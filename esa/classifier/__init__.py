@@ -1,0 +1,6 @@
+"""Learning from a user's own images, month by month."""
+
+from esa.classifier.classifier import Classifier
+from esa.classifier.update import Update
+
+__all__ = ["Classifier", "Update"]

@@ -1,0 +1,96 @@
+"""Labelled image files, decoded once into a scratch file, so that memory does not grow with the folder."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from esa.data.dataset import image_id
+from esa.data.folders import labelled_files
+from esa.data.pictures import Unreadable, read_picture
+from esa.files import PathLike
+from esa.methods.learner import Task
+from esa.progress import counted
+
+PORTION_IMAGES = 8192
+PORTION_BYTES = 2**27
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Item:
+    id: str
+    label: str
+    path: str
+    offset: int
+
+
+class Intake:
+    """The different readable images of a folder or CSV file, in order of content."""
+
+    def __init__(self, source: PathLike, side: int) -> None:
+        self.source, self.side = source, side
+        self.files = labelled_files(source)
+        self.items: list[Item] = []
+        self.skipped: list[tuple[str, str]] = []
+        """Each file that is left out, with the reason."""
+        self.repeats = 0
+        """Files whose image and label had come before."""
+
+    def __enter__(self) -> Self:
+        self._scratch = tempfile.TemporaryFile()
+        copies = defaultdict(list)
+        for path, label in counted(self.files, "Reading"):
+            try:
+                item = self._read(path, label)
+                copies[item.id].append(item)
+            except Unreadable as reason:
+                self.skipped.append((str(path), str(reason)))
+        for _, items in sorted(copies.items()):
+            if len(labels := sorted({item.label for item in items})) > 1:
+                conflict = f"the same image is labelled {' and '.join(map(repr, labels))}"
+                self.skipped += [(item.path, conflict) for item in items]
+            else:
+                self.items.append(items[0])
+                self.repeats += len(items) - 1
+        if not self.items:
+            self._scratch.close()
+            example = " {}: {}.".format(*self.skipped[0]) if self.skipped else ""
+            raise ValueError(f"{self.source} holds no usable image.{example}")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.close()
+
+    def _read(self, path: Path, label: str) -> Item:
+        if not label:
+            raise Unreadable("it has no label, or lies outside the classes' folders")
+        pixels, offset = read_picture(path, (self.side, self.side)), self._scratch.tell()
+        self._scratch.write(pixels.tobytes())
+        return Item(image_id(pixels), label, str(path), offset)
+
+    def drop_known(self, known: Mapping[str, str]) -> None:
+        """Leave out the images that `known` gives a label."""
+        for item in self.items:
+            if known.get(item.id) == item.label:
+                self.repeats += 1
+            elif item.id in known:
+                self.skipped.append((item.path, f"already learned as {known[item.id]!r}"))
+        self.items = [item for item in self.items if item.id not in known]
+
+    def portions(self, items: Sequence[Item]) -> Iterator[Task]:
+        """The items in equal portions of a limited size. In order of content, each is a random sample."""
+        size = 3 * self.side**2
+        count = ceil(len(items) / min(PORTION_IMAGES, PORTION_BYTES // size))
+        for index in range(count):
+            portion = items[index * len(items) // count : (index + 1) * len(items) // count]
+            pixels = np.empty((len(portion), self.side, self.side, 3), np.uint8)
+            for picture, item in zip(pixels, portion, strict=True):
+                self._scratch.seek(item.offset)
+                self._scratch.readinto(picture.data)
+            yield Task(torch.from_numpy(pixels).permute(0, 3, 1, 2), [item.label for item in portion])

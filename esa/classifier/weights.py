@@ -1,0 +1,30 @@
+"""Pretrained weights inside a model file, so that it needs no hub or folder later."""
+
+import hashlib
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from esa.files import atomic, cache_folder
+from esa.stems.pretrained import MODEL_SUFFIXES, local_folder
+
+
+def pack(weights: str) -> dict[str, Tensor]:
+    files = sorted(path for path in local_folder(weights).iterdir() if path.suffix in MODEL_SUFFIXES)
+    return {path.name: torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8) for path in files}
+
+
+def unpack(files: dict[str, Tensor]) -> str:
+    """The folder in the cache that holds these files."""
+    digest = hashlib.sha256()
+    for content in files.values():
+        digest.update(content.numpy().data)
+    folder = cache_folder() / "weights" / digest.hexdigest()[:16]
+    for name, content in files.items():
+        if Path(name).name != name or Path(name).suffix not in MODEL_SUFFIXES:
+            raise ValueError(f"A model's weights cannot include a file named {name!r}.")
+        if not (folder / name).is_file():
+            with atomic(folder / name) as scratch:
+                scratch.write_bytes(content.numpy().data)
+    return str(folder)

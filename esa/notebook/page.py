@@ -1,0 +1,59 @@
+"""Any notebook's checked parameters, and its display."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+try:
+    import matplotlib.pyplot as plt
+    from IPython import get_ipython
+    from IPython.display import display
+    from myst_nb import glue
+except ImportError:
+    raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
+
+from esa.notebook import parameters
+from esa.progress import terminal
+from esa.report import figures, tables
+
+
+class Page:
+    """Checks the parameters in `namespace`, a notebook's `globals()`."""
+
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self.given = parameters.injected_names(namespace.get("In", []))
+        """The parameters that papermill was given."""
+        self.as_published = not self.given
+        self.values = parameters.read(namespace)
+        if (folder := self.values.get("export")) and Path(folder).is_file():
+            raise ValueError(f"export should be a folder, and {folder} is a file.")
+
+        plt.rcParams.update(figures.STYLE)
+        if shell := get_ipython():
+            shell.run_line_magic("matplotlib", "inline")
+        # nbval cannot guard what pandas leaves out.
+        pd.set_option("display.max_rows", None, "display.max_columns", None, "display.max_colwidth", None)
+        pd.set_option("display.width", 200, "display.html.use_mathjax", False)
+
+    def say(self, text: str) -> None:
+        """Print, in the terminal too."""
+        print(text)
+        print(text, file=terminal())
+
+    def show(self, table: pd.DataFrame, name: str | None = None) -> None:
+        """Display a table, in the terminal too. With a name, it is also written into the `export` folder."""
+        display(table)
+        print(f"\n{table.to_string()}\n", file=terminal())
+        if name:
+            self.export(table, name)
+
+    def export(self, table: pd.DataFrame, name: str) -> None:
+        if folder := self.values.get("export"):
+            tables.export({name: table}, folder)
+
+    def quote(self, **figures: object) -> None:
+        """Hand figures to the prose. Numbers get one decimal."""
+        for name, value in figures.items():
+            glue(name, f"{value:z.1f}" if isinstance(value, float) else str(value), display=False)

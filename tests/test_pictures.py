@@ -1,0 +1,104 @@
+"""Finding and reading a user's image files."""
+
+import unicodedata
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import esa
+from esa.data import pictures
+from esa.data.folders import labelled_files, similar_names
+from esa.data.pictures import Unreadable, read_picture
+from tests.toys import write_images
+
+GREY = np.repeat(np.arange(0, 256, 17, dtype=np.uint8), 8).reshape(16, 8)
+
+
+@pytest.mark.parametrize(
+    ("name", "image"),
+    [
+        *((f"{mode}.tiff", Image.fromarray(GREY).convert(mode)) for mode in ("L", "LA", "RGB", "RGBA", "CMYK")),
+        ("palette.gif", Image.fromarray(GREY).convert("P")),
+        ("sixteen bits.png", Image.fromarray(GREY.astype(np.uint16) * 257)),
+        ("float.tiff", Image.fromarray(GREY.astype(np.float32) / 255)),
+    ],
+)
+def test_every_mode_gives_the_same_pixels(tmp_path, name, image):
+    image.save(tmp_path / name)
+    assert np.array_equal(read_picture(tmp_path / name, (8, 16)), np.stack([GREY] * 3, 2))
+
+
+def test_a_photo_taken_sideways_is_read_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(GREY)).save(tmp_path / "turned.png", exif=exif)
+    assert np.array_equal(read_picture(tmp_path / "turned.png", (8, 16))[..., 0], GREY)
+
+
+def test_what_is_transparent_is_white(tmp_path):
+    Image.new("RGBA", (4, 4), (10, 20, 30, 0)).save(tmp_path / "clear.png")
+    assert (read_picture(tmp_path / "clear.png", (4, 4)) == 255).all()
+
+
+def test_a_bad_file_gives_its_reason(tmp_path, monkeypatch):
+    Image.effect_noise((200, 200), 50).save(tmp_path / "whole.jpg")
+    whole = (tmp_path / "whole.jpg").read_bytes()
+    for reason, content in {"empty": b"", "truncated": whole[:2000], "not an image": b"notes"}.items():
+        (tmp_path / "bad.jpg").write_bytes(content)
+        with pytest.raises(Unreadable, match=reason):
+            read_picture(tmp_path / "bad.jpg", (8, 8))
+    monkeypatch.setattr(pictures, "MAX_MEGAPIXELS", 0.01)
+    with pytest.raises(Unreadable, match="larger than the limit"):
+        read_picture(tmp_path / "whole.jpg", (8, 8))
+
+
+def test_hidden_files_and_loops_are_ignored_and_names_are_normalised(tmp_path):
+    name = unicodedata.normalize("NFD", "émeu0")
+    write_images(tmp_path / "in", {name: 1, ".trash1": 1, "__MACOSX/x2": 1})
+    for litter in (".DS_Store", "._0.png", "Thumbs.db"):
+        (tmp_path / "in" / name / litter).touch()
+    (tmp_path / "in" / name / "loop").symlink_to(tmp_path / "in")
+    assert [(path.name, label) for path, label in labelled_files(tmp_path / "in")] == [("0.png", "émeu0")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\na/1.png,007\na/2.png,NA\n",
+        '\ufeff"Path";"LABEL"\r\n"a\\1.png";"007"\r\n;\r\n"a\\2.png";"NA"\r\n',
+        "March's catch,,\n\nClass,Notes,File name\n 007 ,,a/1.png\nNA,ok,a/2.png",
+    ],
+)
+def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "list.csv").write_bytes(text.encode())
+    assert labelled_files(tmp_path / "list.csv") == [(tmp_path / "a/1.png", "007"), (tmp_path / "a/2.png", "NA")]
+
+
+def test_a_label_split_by_its_comma_is_refused(tmp_path):
+    (tmp_path / "list.csv").write_text("path,label\n1.png,cod, atlantic\n")
+    with pytest.raises(ValueError, match="line 2 has more cells"):
+        labelled_files(tmp_path / "list.csv")
+
+
+def test_near_identical_names_are_paired_and_numbered_ones_are_not():
+    new = ["Salmon", "sea-bass", "trouts", "halibutt", "type 2", "cat"]
+    pairs = similar_names(new, ["salmon", "sea bass", "trout", "halibut", "type 1", "car"])
+    assert dict(pairs) == {"Salmon": "salmon", "sea-bass": "sea bass", "trouts": "trout", "halibutt": "halibut"}
+
+
+def test_a_folder_of_train_and_test_is_the_dataset_that_its_npz_is(toy_file, tmp_path):
+    data = esa.load_dataset(toy_file)
+    for part, images in (("train", data.train), ("test", data.test)):
+        for index, (pixels, label) in enumerate(zip(images.pixels, images.labels, strict=True)):
+            (tmp_path / "toy" / part / label).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels[..., 0]).save(tmp_path / "toy" / part / label / f"{index}.png")
+    assert esa.load_dataset(tmp_path / "toy").fingerprint == data.fingerprint
+
+
+def test_class_folders_give_a_fifth_to_the_test_set_and_a_change_is_noticed(tmp_path):
+    folder = write_images(tmp_path / "in", {"a0": 20, "b1": 10})
+    data = esa.load_dataset(folder)
+    assert (data.train.sizes, data.test.sizes) == ({"a0": 16, "b1": 8}, {"a0": 4, "b1": 2})
+    write_images(folder, {"a0": 1}, seed=5)
+    assert esa.load_dataset(folder).fingerprint != data.fingerprint
