@@ -15,6 +15,7 @@ test: $(READY)
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && ESA_RESULTS="$$scratch" ESA_STORED_ONLY=1 \
 		$(BIN)/pytest --nbval --nbval-current-env --nbval-sanitize-with nbval.cfg notebooks
 	@$(MAKE) --no-print-directory book
+	$(BIN)/pytest tests/browser
 
 # Without --all, a cached page would not repeat its warnings.
 book: $(READY)
@@ -24,6 +25,7 @@ lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 guard: $(READY)
 	$(BIN)/python -m tools.drift check

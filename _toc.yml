@@ -1,12 +1,15 @@
 format: jb-book
 root: notebooks/verdict
 parts:
-  - caption: The problem and the method
+  - caption: The problem
     chapters:
       - file: notebooks/quickstart
       - file: notebooks/splits
+  - caption: The method
+    chapters:
       - file: notebooks/method
-  - caption: A fair contest
+      - file: notebooks/readings
+  - caption: The baselines
     chapters:
       - file: book/methods
         sections:
@@ -23,9 +26,12 @@ parts:
           - file: book/methods/rm
           - file: book/methods/clser
           - file: book/methods/esa
+          - file: book/methods/esa_plus
+          - file: book/methods/slda
+          - file: book/methods/slda_small
+          - file: book/methods/slda_wide
       - file: notebooks/baselines
       - file: book/recipes
-      - file: notebooks/readings
       - file: notebooks/tuning
   - caption: The tables
     chapters:
@@ -38,12 +44,24 @@ parts:
       - file: notebooks/ablation_loss
       - file: notebooks/ablation_experts
       - file: notebooks/ablation_setting
+  - caption: Past the poster
+    chapters:
+      - file: notebooks/beyond
+  - caption: Your own data and method
+    chapters:
+      - file: book/own_images
+      - file: notebooks/learn
+      - file: notebooks/predict
+      - file: notebooks/your_method
+      - file: book/other_frameworks
   - caption: Reference
     chapters:
       - file: book/running
       - file: book/sweeps
+      - file: book/api
+      - file: book/formats
+      - file: book/limits
       - file: book/speed
       - file: book/checks
-      - file: book/formats
-      - file: book/api
+      - file: book/contributing
       - file: book/bibliography

@@ -23,7 +23,7 @@ def test_the_search_goes_on_while_the_best_is_on_an_edge(lr, penalty, trials):
     def landscape(trial):
         assert trial.seed not in range(1, 7) and trial.evaluate_on == "validation"
         distance = abs(math.log(trial.options["lr"] / lr)) + abs(math.log(trial.options["penalty"] / penalty))
-        return SimpleNamespace(accuracy=-distance, request=trial.as_dict())
+        return SimpleNamespace(accuracy=-distance)
 
     search = search_for("mnist", "ewc", lambda batch: [landscape(trial) for trial in batch])
     assert (search.chosen, len(search.trials)) == ({"lr": lr, "penalty": penalty}, trials)
@@ -33,7 +33,7 @@ def test_a_high_rate_that_wins_on_one_seed_only_is_not_chosen():
     def landscape(trial):
         lr = trial.options["lr"]
         collapsed = lr > 1 or (lr == 1 and trial.seed == 8)
-        return SimpleNamespace(accuracy=50 if collapsed else 80 + lr, request=trial.as_dict())
+        return SimpleNamespace(accuracy=50 if collapsed else 80 + lr)
 
     assert search_for("mnist", "bic", lambda batch: [landscape(trial) for trial in batch]).chosen["lr"] == 0.3
 

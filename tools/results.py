@@ -8,9 +8,12 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+import pandas as pd
+
 import esa
 from esa.data import shipped
-from esa.files import atomic
+from esa.data.csvfile import write_csv
+from esa.files import SHIPPED, atomic
 from esa.methods import METHODS
 from esa.runs.additions import PRETRAINED
 from esa.runs.recipes import TUNED_FILE
@@ -49,15 +52,33 @@ def write_splits() -> None:
         shipped.write_splits(splits, shipped.FOLDER / f"{dataset}.csv.xz")
 
 
+def write_costs(used: dict[str, set[Path]]) -> None:
+    rows = [
+        (name, len(paths), round(sum(esa.Run.load(path).processor_seconds for path in paths) / 3600, 2))
+        for name, paths in used.items()
+    ]
+    write_csv(pd.DataFrame(rows, columns=["Notebook", "Runs", "Core-hours"]), SHIPPED / "costs.csv")
+
+
+def take_log(log: Path) -> set[Path]:
+    """The runs that were asked for since the last call."""
+    paths = {SHIPPED_RUNS / line for line in log.read_text().splitlines()}
+    log.unlink()
+    return paths
+
+
 def main(workers: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "asked for")
         os.environ.update(ESA_RESULTS=str(SHIPPED_RUNS), ESA_RUN_LOG=str(log))
         write_tuned(workers)
+        tuning, used = take_log(log), {}
         for name in notebooks.names():
             if name not in WITHOUT_STORED_RUNS:
                 notebooks.execute(name, parameters={"workers": workers})
-        wanted = {SHIPPED_RUNS / line for line in log.read_text().splitlines()}
+                used[name] = take_log(log)
+    wanted = tuning.union(*used.values())
+    write_costs(used | {"The whole book": wanted})
     for path in set(SHIPPED_RUNS.glob("*/*.json")) - wanted:
         print(f"Retired {path.name}")
         path.unlink()

@@ -12,7 +12,7 @@ try:
     from IPython.display import display
     from myst_nb import glue
 except ImportError:
-    raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
+    raise ImportError('The notebooks need the book extra. Run: pip install "esa[book]"') from None
 
 from esa.notebook import parameters
 from esa.progress import terminal

@@ -21,6 +21,7 @@ SCALARS: dict[str, Any] = {
     "scheduler": str | None,
     "export": str | None,
     "rows": bool,
+    "pretrained": bool,
     "power": FiniteFloat,
     "method": str | None,
     "backbone": str,

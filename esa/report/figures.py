@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator, StrMethodFormatter
 
 from esa.data.dataset import Images
 from esa.report import poster
@@ -30,11 +30,11 @@ LOOKS = {
     "iCaRL": ("#009E73", "D"),
     "GDumb": ("#882255", "p"),
     "BiC": ("#CC79A7", "^"),
-    "DER++": ("#332288", "P"),
+    "DER++": ("#332288", "8"),
     "RM": ("#E69F00", "h"),
     "CLS-ER": ("#44AA99", "X"),
     "ESA": ("#D55E00", "o"),
-    "ESA+": ("#CC3311", "8"),
+    "ESA+": ("#CC3311", "P"),
     "SLDA": ("#AA4499", "H"),
     "Small SLDA": ("#EE3377", "."),
     "Wide SLDA": ("#117733", "d"),
@@ -79,7 +79,7 @@ def _legend(figure: Figure) -> Figure:
     entries = {
         label: line for panel in figure.axes for line, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=min(len(entries), 7))
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=min(len(entries), 6))
     return figure
 
 
@@ -126,6 +126,21 @@ def accuracy_against(runs: Sequence[Run], field: str, label: str, log: bool = Fa
         panel.set(xlabel=label, ylabel=ACCURACY, xscale="log" if log else "linear")
         panel.set_xticks(rows["x"].dropna().unique())
         panel.xaxis.set(minor_locator=NullLocator(), major_formatter=StrMethodFormatter("{x:g}"))
+    return _legend(figure)
+
+
+def accuracy_against_cost(runs: Runs) -> Figure:
+    """Each row's mean A against its kept bytes and against its time, with a pair of panels per setting."""
+    table = measures(runs)
+    mean = table.groupby(["setting", "method"], sort=False)[["A", "megabytes", "seconds"]].mean().reset_index()
+    figure, axes = _panels(2 * table["setting"].nunique(), 3.0, sharey="row")
+    for side, (cost, label) in enumerate({"megabytes": "Kept MB", "seconds": "Core seconds"}.items()):
+        for panel, rows in _by_setting(mean, axes[side::2]):
+            for name, point in rows.groupby("method", sort=False):
+                panel.plot(point[cost], point["A"], label=name, linestyle="none", **_look(name, size=7))
+            panel.set(xlabel=label, ylabel="" if side else ACCURACY, xscale="log")
+            panel.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+            panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     return _legend(figure)
 
 

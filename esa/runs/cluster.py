@@ -14,7 +14,7 @@ try:
     import dask
     from distributed import Client, Future, KilledWorker, LocalCluster
 except ImportError:
-    raise ImportError('workers and scheduler need dask. In the checkout, run: pip install ".[cluster]"') from None
+    raise ImportError('workers and scheduler need dask. Run: pip install "esa[cluster]"') from None
 
 from esa.methods.from_file import is_file_method, source_of, sources_sent
 from esa.runs.experiment import Experiment

@@ -80,17 +80,21 @@ class Search:
     """The learning rate that won on three seeds, where one seed was not enough."""
 
     @property
-    def best(self) -> Run:
+    def winner(self) -> Experiment:
         eligible = (
-            run
-            for trial, run in self.trials.items()
+            trial
+            for trial in self.trials
             if trial.seed == SEED and self.repeated_rate in (None, trial.options.get("lr"))
         )
-        return max(eligible, key=lambda run: run.accuracy)
+        return max(eligible, key=lambda trial: self.trials[trial].accuracy)
+
+    @property
+    def best(self) -> Run:
+        return self.trials[self.winner]
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return {knob.name: self.best.request["options"][knob.name] for knob in self.knobs}
+        return {knob.name: self.winner.options[knob.name] for knob in self.knobs}
 
     def rounds(self) -> Iterator[list[Experiment]]:
         """Yield the trials to make next. The caller puts their runs in `trials` before asking again."""

@@ -51,9 +51,7 @@ def _load(weights: str, content: str | None, device: torch.device) -> _Model:
         import timm  # noqa: F401 - transformers needs it for timm's models
         import transformers
     except ImportError:
-        raise ImportError(
-            'Pretrained weights need an extra. In the checkout: pip install ".[pretrained]"'
-        ) from None
+        raise ImportError('Pretrained weights need an extra. Run: pip install "esa[pretrained]"') from None
     transformers.logging.disable_progress_bar()
     safely: dict[str, Any] = {"trust_remote_code": False}
     attention = "eager" if device.type == "cpu" else None  # The fused kernel is slower there in bfloat16.
