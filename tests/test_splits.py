@@ -154,3 +154,10 @@ def test_the_shipped_split_is_the_generated_one(name):
     shipped = members_of(shipped_splits(name), split_name(usual.overlap, usual.imbalance, usual.order, seed=1))
     generated = esa.make_split(esa.load_dataset(name)).members.drop(columns="row")
     assert shipped.to_numpy().tolist() == generated.to_numpy().tolist()
+
+
+def test_a_split_file_may_spell_an_accent_in_two_characters(toy_file, tmp_path):
+    split = esa.make_split(esa.load_dataset(toy_file), tasks=3)
+    split.save(tmp_path / "split.csv")
+    (tmp_path / "mac.csv").write_bytes((tmp_path / "split.csv").read_bytes().replace("é".encode(), b"e\xcc\x81"))
+    assert esa.load_split(tmp_path / "mac.csv", split.data).fingerprint == split.fingerprint

@@ -10,6 +10,7 @@ import pandas as pd
 from esa.checks import unknown
 from esa.data.csvfile import read_csv, whole_number, write_csv
 from esa.data.dataset import Dataset, Images, fingerprint
+from esa.data.folders import class_name
 from esa.files import PathLike, check_format
 
 FORMAT = 1
@@ -104,8 +105,10 @@ def load_split(path: PathLike, data: Dataset) -> Split:
     """Read a split file, and find its images in `data` by their content."""
     unused = _rows_by_image(data)
     tasks: dict[int, list[int]] = defaultdict(list)
-    for line, (task, name, image) in read_members(path).items():
+    spelled = {class_name(name): name for name in data.train.sizes}
+    for line, (task, typed, image) in read_members(path).items():
         where = f"{path}, line {line}"
+        name = typed if typed in data.train.sizes else spelled.get(class_name(typed), typed)
         if name not in data.train.sizes:
             raise ValueError(f"{where}: {unknown('class', name, data.classes)}")
         if (name, image) not in unused:

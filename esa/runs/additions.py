@@ -10,7 +10,7 @@ from esa.runs.record import Run
 from esa.runs.search import Sweep, tune_learning_rates
 
 PRETRAINED = ("joint", "er_balanced", "esa", "esa_plus", "slda")
-# Each kept step includes those before it. Each dropped one is added to ESA+ alone.
+# Each kept step includes those before it. Each of the others changes ESA+ in one way.
 KEPT: dict[str, tuple[str, dict[str, Any]]] = {
     "ESA": ("esa", {}),
     "Logit adjustment for w": ("esa", {"balance": "logit-adjustment"}),
@@ -19,6 +19,7 @@ KEPT: dict[str, tuple[str, dict[str, Any]]] = {
     "+ herding: ESA+": ("esa_plus", {}),
 }
 DROPPED: dict[str, tuple[str, dict[str, Any]]] = {
+    "ESA+, no distillation": ("esa_plus", {"distillation": 0.0}),
     "ESA+, from class means": ("esa_plus", {"from_means": True}),
     "ESA+, balanced refit": ("esa_plus", {"refit": 100}),
 }
