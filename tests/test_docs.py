@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 import esa
-from esa.report import tables
+from esa.report.headline import headline, headline_experiments
 from esa.runs import store
 from esa.runs.identity import identify
 from tests.toys import ROOT, write_images
@@ -17,20 +17,14 @@ def run_snippet(page):
     return names
 
 
-def headline():
-    experiments = [
-        esa.Experiment(dataset, method, seed)
-        for dataset in ("mnist", "cifar10", "cifar100")
-        for method in ("joint", "er_balanced", "icarl", "esa")
-        for seed in (1, 2, 3)
-    ]
-    table = tables.summary([store.find_shipped(identify(each)) for each in experiments])
-    rows = [["", *table.columns], ["---"] * 4, *table.itertuples()]
+def readme_table():
+    table = headline([store.find_shipped(identify(each)) for each in headline_experiments()])
+    rows = [["", *table.columns], ["---"] * 5, *table.itertuples()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def test_the_readmes_table_is_the_stored_runs():
-    assert headline() in (ROOT / "README.md").read_text("utf-8")
+    assert readme_table() in (ROOT / "README.md").read_text("utf-8")
 
 
 def test_the_manuals_snippet_finds_a_splits_images_without_esa(toy_file, tmp_path, monkeypatch):

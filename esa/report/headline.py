@@ -1,0 +1,24 @@
+"""The table on the book's front page and in the README."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import pandas as pd
+
+from esa.report import poster, tables
+from esa.runs.experiment import Experiment
+from esa.runs.record import Run
+
+DATASETS = ("mnist", "cifar10", "cifar100")
+ROWS = ("joint", "icarl", "esa", "esa_plus", "slda_wide")
+
+
+def headline_experiments(seeds: Sequence[int] = (1, 2, 3), recipe: str = "cpu") -> list[Experiment]:
+    return [Experiment(*each, recipe=recipe) for each in product(DATASETS, ROWS, seeds)]
+
+
+def headline(runs: Sequence[Run]) -> pd.DataFrame:
+    table = tables.summary(runs)
+    table.loc["The poster's ESA"] = [f"{poster.column_for(Experiment(name))['A']['esa']:.2f}" for name in DATASETS]
+    kept = tables.means(runs, "megabytes")["CIFAR-100"].map("{:.0f}".format)
+    return table.assign(**{"MB kept on CIFAR-100": kept}).fillna(tables.MISSING)
