@@ -15,6 +15,7 @@ sphinx:
     html_title: "ESA: learning in batches, under a long tail"
     html_static_path: [book/_static]
     html_css_files: [book.css]
+    html_theme_options: {navbar_persistent: []}  # The sidebar has a search box already.
     autodoc_member_order: bysource
     autodoc_typehints: none
     default_role: code

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import nbformat
 import papermill
 
 from esa.files import atomic
@@ -14,6 +15,7 @@ from esa.files import atomic
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = ROOT / "notebooks"
 VOLATILE = "cell.metadata.papermill cell.metadata.execution metadata.papermill metadata.language_info.version"
+CLEARED_PROGRESS = {"text/plain": ""}
 
 
 def execute(name: str, output: Path | None = None, parameters: Mapping[str, object] | None = None) -> None:
@@ -28,8 +30,11 @@ def refresh(name: str) -> None:
         execute(name, executed)
         strip = ["--keep-output", "--keep-count", "--keep-id", "--extra-keys", VOLATILE]
         subprocess.run([sys.executable, "-m", "nbstripout", *strip, executed], check=True)
+        notebook = nbformat.read(executed, nbformat.NO_CONVERT)
+        for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+            cell.outputs = [output for output in cell.outputs if output.get("data") != CLEARED_PROGRESS]
         with atomic(NOTEBOOKS / f"{name}.ipynb") as scratch:
-            scratch.write_bytes(executed.read_bytes())
+            nbformat.write(notebook, scratch)
 
 
 def names() -> list[str]:
