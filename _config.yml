@@ -15,7 +15,9 @@ sphinx:
     html_title: "ESA: learning in batches, under a long tail"
     html_static_path: [book/_static]
     html_css_files: [book.css]
-    html_theme_options: {navbar_persistent: []}  # The sidebar has a search box already.
+    html_theme_options:
+      home_page_in_toc: true
+      navbar_persistent: []  # The sidebar has a search box already.
     autodoc_member_order: bysource
     autodoc_typehints: none
     default_role: code
