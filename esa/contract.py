@@ -1,5 +1,6 @@
 """What every method must do. Each check trains on a few toy images, and raises AssertionError with the reason."""
 
+import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -141,6 +142,12 @@ def is_not_changed_by_scoring(make: Make) -> None:
     _require(scores[-1].equal(scores_after(make(), toy_stream())), "scoring images changes what it learns")
 
 
+def reports_plain_values(make: Make) -> None:
+    learner = make()
+    scores_after(learner, toy_stream())
+    json.dumps(learner.diagnostics(), default=lambda value: _require(False, f"a diagnostic is a {type(value)}"))
+
+
 CHECKS = (
     keeps_at_most_k_images,
     keeps_no_more_when_given_more,
@@ -151,6 +158,7 @@ CHECKS = (
     trains_on_leftover_batches,
     depends_on_its_seed_alone,
     is_not_changed_by_scoring,
+    reports_plain_values,
 )
 
 

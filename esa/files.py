@@ -1,9 +1,10 @@
 """Where files live, and how they are written without ever being seen half-finished."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -37,6 +38,8 @@ def atomic(path: PathLike) -> Iterator[Path]:
     scratch = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield scratch
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from esa.data.sources import is_present
+from esa.data.sources import TORCHVISION
+from esa.files import data_folder
 from tests.toys import toy_arrays
 
 # Toy networks gain nothing from more threads, and exact repeats need a fixed number.
@@ -11,8 +12,9 @@ torch.set_num_threads(1)
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs_data"):
-        if not is_present(mark.args[0]):
-            pytest.skip(f"{mark.args[0]} is not in ESA_DATA")
+        (name,) = mark.args
+        if not any((data_folder() / place).exists() for place in (f"{name}.npz", TORCHVISION[name][1])):
+            pytest.skip(f"{name} is not in ESA_DATA")
 
 
 @pytest.fixture(autouse=True)

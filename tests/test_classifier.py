@@ -147,7 +147,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
 
 def page(kind, **given):
     defaults = {"images": "", "model": "", "save_as": "", "output": "", "method": "", "backbone": "patches"}
-    defaults |= {"memory": 2000, "hold_out": 10}
+    defaults |= {"memory": 2000, "hold_out": 10, "options": {}}
     cells = ["\n".join(f"{name} = {value!r}" for name, value in each.items()) for each in (defaults, given)]
     return kind(defaults | given | {"In": ["", cells[0], "# Parameters\n" + cells[1]]})
 
@@ -171,6 +171,28 @@ def test_the_notebooks_refuse_a_slip_that_could_lose_work(kind, given, message, 
     small_classifier().save("fish.esa")
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         page(kind, **given)
+
+
+def test_the_first_months_options_can_be_typed_again_and_a_private_model_stays_private(months, tmp_path):
+    file = tmp_path / "fish.esa"
+    given = {"images": str(months[0]), "model": str(file), "method": "slda"}
+    typed = "filters=4,shrinkage=1e-2,resolution=224"
+    page(Learning, **given, options=typed).classifier.save(file)
+    file.chmod(0o600)
+    page(Learning, **given, options=typed).classifier.save(file)
+    assert file.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(ValueError, match=r"has shrinkage 0\.01"):
+        page(Learning, **given, options="shrinkage=0.1")
+
+
+@pytest.mark.parametrize("output", ["labels.csv", "out/labels.csv"])
+def test_a_file_of_predictions_can_be_learned_from(output, months, fresh, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = small_classifier()
+    model.learn(months[0])
+    model.save("fish.esa")
+    page(Predicting, images="fresh", model="fish.esa", output=output).write(model.predict("fresh"))
+    assert model.learn(output).images == 15
 
 
 def test_papermill_learns_a_month_keeps_the_last_model_and_predicts(months, fresh, tmp_path):

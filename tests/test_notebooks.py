@@ -85,6 +85,15 @@ def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_pa
     assert exported.loc["ESA"].item() in finished.stderr
 
 
+@pytest.mark.parametrize("name", ["table2", "ablation_setting"])
+def test_an_ablation_takes_a_small_dataset_and_a_method_file(name, tmp_path, toy_file):
+    (tmp_path / "mine.py").write_text("from esa.methods.er import ER\n\nclass Mine(ER):\n    pass\n")
+    quick = {"tasks": 2, "seeds": 1, "options": "network=mlp,epochs=1,lr=0.1"}
+    finished = run_notebook(name, tmp_path, dataset=toy_file, methods="esa,mine.py", **quick)
+    assert finished.returncode == 0, finished.stderr
+    assert "mine.py" in finished.stderr
+
+
 def test_papermill_fails_on_a_misspelled_parameter(tmp_path):
     finished = run_notebook("table3", tmp_path, overlp=0.5)
     assert finished.returncode == 1

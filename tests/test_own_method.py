@@ -62,6 +62,23 @@ def test_the_public_contract_catches_a_method_that_keeps_too_much(tmp_path):
         esa.check_method(tmp_path / "greedy.py")
 
 
+def test_a_file_method_may_have_list_options_and_numbered_diagnostics(mine, tmp_path):
+    body = """class Settings(BalancedReplay.Settings):
+        steps: list[int] = []
+    def diagnostics(self): return {"sizes": dict.fromkeys(range(12), 0)}"""
+    (tmp_path / "mine.py").write_text(MINE.replace("pass", body))
+    listed = replace(mine, options={**mine.options, "steps": [1, 2]})
+    assert esa.run(listed).trained and not esa.run(listed).trained
+
+
+def test_a_run_that_cannot_be_stored_costs_no_other_and_fails_the_contract(mine, tmp_path):
+    (tmp_path / "mine.py").write_text(MINE.replace("pass", "def diagnostics(self): return {'n': self.counts}"))
+    with pytest.raises(esa.SweepError, match="1 failed; 1 finished"):
+        esa.sweep([mine, replace(mine, method="er_balanced")])
+    with pytest.raises(AssertionError, match="a diagnostic is"):
+        esa.check_method(mine.method)
+
+
 @pytest.fixture
 def filled(toy_file, tmp_path):
     """The exported template, with every answer right except for foxes in the last task."""
@@ -93,6 +110,7 @@ def test_predictions_from_elsewhere_get_our_measures_and_pair_with_our_runs(fill
     ("spoil", "message"),
     [
         (lambda table: table.iloc[:-1], "no label after task 3 for 1 images"),
+        (lambda table: table[table["task"] > 1], "no label after task 1"),
         (lambda table: table.assign(split="s0"), "made for the split"),
         (lambda table: table.replace("007", "7"), "class '7'"),
         (lambda table: pd.concat([table, table.assign(label="fox")]), "another label"),

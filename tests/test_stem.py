@@ -58,3 +58,9 @@ def test_the_cache_stays_within_its_size(stem, tmp_path, monkeypatch):
         cached(images)
     assert 0 < sum(path.stat().st_size for path in shards(tmp_path)) <= 4400
     assert cached(IMAGES).equal(stem(IMAGES))
+
+
+def test_a_cache_that_cannot_be_written_only_warns(stem, tmp_path):
+    (tmp_path / "cache").touch()
+    with pytest.warns(UserWarning, match="not cached"):
+        assert CachedStem(stem)(IMAGES).equal(stem(IMAGES))

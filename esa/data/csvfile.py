@@ -45,7 +45,7 @@ def read_csv(
                 header = _header(row, synonyms or {})
                 if set(columns) <= set(header):
                     if twice := [name for name in columns if header.count(name) > 1]:
-                        raise ValueError(f"{path} has two columns named {twice[0]}.")
+                        raise ValueError(f"{path} has two columns that could be the {twice[0]}. Rename one.")
                     return [(reader.line_num, _cells(path, reader.line_num, header, r)) for r in rows if any(r)]
         except csv.Error:
             continue  # A quote that never closes, under this delimiter.

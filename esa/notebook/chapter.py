@@ -10,6 +10,7 @@ from esa.checks import Count, checked, unknown
 from esa.methods import find_method
 from esa.notebook.page import Page
 from esa.report import tables
+from esa.report.names import method_titles
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import digest, identify
@@ -80,6 +81,13 @@ class Chapter(Page):
         except SweepError as error:
             raise error.with_traceback(None) from None
         return [replace(self._runs[keys[each]], request=each.as_dict()) for each in experiments]
+
+    def rows(self, *others: str, settings: Sequence[Experiment] | None = None) -> dict[str, list[Run]]:
+        """The runs of `others` and of the notebook's methods, by the title of their row."""
+        methods = list(dict.fromkeys([*others, *self.methods]))
+        self.sweep(self.experiments(settings, methods))  # All at once, for the workers and the time left.
+        runs = (self.sweep(self.experiments(settings, [method])) for method in methods)
+        return dict(zip(method_titles(methods), runs, strict=True))
 
     def tally(self) -> None:
         """Say how many runs were trained and loaded, and how far recomputed ones are from the book's."""

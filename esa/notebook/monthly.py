@@ -7,7 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from esa.classifier import Classifier
+from esa.data.csvfile import write_csv
+from esa.methods import METHODS
 from esa.notebook import example
 from esa.notebook.page import Page
 
@@ -71,12 +75,15 @@ class Learning(_Monthly):
 
     def _continued(self, model: Path) -> Classifier:
         loaded = Classifier.load(model)
-        has = loaded.settings | {name: getattr(loaded, name) for name in ("method", "backbone", "hold_out")}
+        parse = METHODS[loaded.method].Settings.parse
+        has = dict(parse(loaded.settings))
+        has |= {name: getattr(loaded, name) for name in ("method", "backbone", "hold_out")}
         asked = {name: value for name, value in self._choices().items() if name in self.given and value is not None}
-        asked |= asked.pop("options", {})
+        options = asked.pop("options", {})
+        asked |= {name: value for name, value in parse(loaded.settings | options) if name in options}
         for name, value in asked.items():
-            if str(value).lower() != str(has.get(name)).lower() and value != has.get(name):
-                raise ValueError(f"{model} has {name} {has.get(name)}, which cannot change. Start a new model.")
+            if value != has[name] and str(value) != str(has[name]):
+                raise ValueError(f"{model} has {name} {has[name]}, which cannot change. Start a new model.")
         return loaded
 
 
@@ -99,3 +106,11 @@ class Predicting(_Monthly):
             with warnings.catch_warnings(action="ignore"):  # Of the example's broken file.
                 for month in example.MONTHS:
                     self.classifier.learn(month)
+
+    def write(self, predictions: pd.DataFrame) -> None:
+        """Save them into `output`, if it is given, as a file that can be corrected and learned from."""
+        if output := self.files.get("output"):
+            # A listed path counts from the file's folder.
+            if output.parent.resolve() != Path.cwd().resolve() and not self.is_example:
+                predictions = predictions.assign(path=[str(Path(each).absolute()) for each in predictions["path"]])
+            write_csv(predictions.round(4), output)

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from esa.data.catalog import BUILT_IN
+from esa.data.sources import load_dataset
 from esa.runs.experiment import Experiment
 from esa.runs.readings import PLAIN
 from esa.runs.record import Run
 from esa.runs.search import Sweep, tune_learning_rates
+from esa.runs.train import split_for
 
 Named = list[tuple[str, Experiment]]
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -54,3 +57,14 @@ def runs_by_name(variants: Named, seeds: Sequence[int], sweep: Sweep) -> dict[st
     for (name, _), run in zip(wanted, sweep([experiment for _, experiment in wanted]), strict=True):
         runs[name].append(run)
     return runs
+
+
+def can_split(setting: Experiment) -> bool:
+    """Whether a user's dataset has the images for a setting. Stored runs of a built-in one need no data."""
+    if setting.dataset not in BUILT_IN:
+        data = load_dataset(setting.dataset)
+        try:
+            split_for(setting, data)
+        except ValueError:
+            return False
+    return True

@@ -1,7 +1,7 @@
 """What to run: a dataset, its split, a method and a recipe."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -24,7 +24,7 @@ class Options(dict[str, Any]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
     def __hash__(self) -> int:  # type: ignore[override]
-        return hash(frozenset(self.items()))
+        return hash(frozenset(item for item in self.items() if isinstance(item[1], Hashable)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Options, (dict(self),)

@@ -51,4 +51,5 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    as_loaded = json.loads(json.dumps(value))  # Numbers as keys come back as text, which sorts differently.
+    return hashlib.sha256(json.dumps(as_loaded, sort_keys=True).encode()).hexdigest()[:16]

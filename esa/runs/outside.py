@@ -80,7 +80,8 @@ def score_predictions(experiment: Experiment, predictions: PathLike, name: str =
     split = split_for(experiment, data)
     first, test, predicted = _first_tasks(split), split.data.test, _read_predictions(predictions, split)
     correct = {}
-    for task in sorted({*predicted, len(split)}):
+    # Forgetting and the average over only some tasks would not compare with other rows.
+    for task in range(1, len(split) + 1) if set(predicted) - {len(split)} else [len(split)]:
         seen = [each for each, arrived in first.items() if arrived <= task]
         asked = test[np.isin(test.labels, seen)]
         if missing := sorted(set(asked.ids.tolist()) - set(predicted[task])):

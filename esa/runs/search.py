@@ -60,9 +60,10 @@ def knobs_for(method: str, dataset: str) -> list[Knob]:
         # The lag is our adaptation, so no paper offers a value for it.
         "clser": [around("lag", _THREES, 0.3), around("consistency", _THREES, 0.1)],
     }
-    if "lr" not in find_method(method).Settings.model_fields:
+    settings = find_method(method).Settings.model_fields
+    if "lr" not in settings:
         raise ValueError(f"{method} has no learning rate. Search its settings with Search and Knob of your own.")
-    return [LR, *own.get(method, [WEIGHT_DECAY])]
+    return [LR, *own.get(method, [WEIGHT_DECAY] if "weight_decay" in settings else [])]
 
 
 def on_validation(experiment: Experiment, **options: Any) -> Experiment:

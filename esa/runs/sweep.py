@@ -72,11 +72,7 @@ def sweep(
             outcomes[keys[experiment]] = stored
 
     for experiment, outcome in _train_all(list(missing.values()), workers, scheduler):
-        if isinstance(outcome, Run):
-            shipped = store.find_shipped(outcome.identity) if recompute else None
-            store.keep(outcome)
-            outcome = replace(outcome, shipped_accuracy=shipped.accuracy if shipped else None)
-        outcomes[keys[experiment]] = outcome
+        outcomes[keys[experiment]] = _stored(outcome, recompute) if isinstance(outcome, Run) else outcome
 
     results = [(experiment, outcomes[keys[experiment]]) for experiment in experiments]
     # Two requests can resolve to one run, and each caller gets its own back.
@@ -84,6 +80,15 @@ def sweep(
     if failures := {asked: error for asked, error in results if isinstance(error, Exception)}:
         raise SweepError(runs, failures)
     return runs
+
+
+def _stored(run: Run, recomputed: bool) -> Run | Exception:
+    shipped = store.find_shipped(run.identity) if recomputed else None
+    try:
+        store.keep(run)
+    except TypeError as error:  # The method's own diagnostics. An OSError would fail every other run too.
+        return error
+    return replace(run, shipped_accuracy=shipped.accuracy if shipped else None)
 
 
 def _with_data_in_hand(experiment: Experiment, pinned: Identity, known: dict[str, str | Exception]) -> Identity:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from esa.checks import Weight, checked
@@ -127,8 +127,11 @@ class CachedStem:
         _evict(self.folder.parent, _limit() - features.nbytes)
         ids = torch.tensor(keys)
         tensors = {"keys": ids, "features": features, "checksums": _checksums(ids, features)}
-        with atomic(self.folder / f"{uuid.uuid4().hex}.safetensors") as scratch:
-            save_file(tensors, scratch, {"seconds": repr(seconds)})
+        try:
+            with atomic(self.folder / f"{uuid.uuid4().hex}.safetensors") as scratch:
+                scratch.write_bytes(save(tensors, {"seconds": repr(seconds)}))
+        except OSError as error:
+            warnings.warn(f"Features are not cached in {cache_folder()}: {error.strerror}.", stacklevel=2)
 
 
 def _evict(folder: Path, room: float) -> None:
