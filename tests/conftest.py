@@ -13,7 +13,8 @@ torch.set_num_threads(1)
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs_data"):
         (name,) = mark.args
-        if not any((data_folder() / place).exists() for place in (f"{name}.npz", TORCHVISION[name][1])):
+        places = (f"{name}.npz", TORCHVISION[name][1]) if name in TORCHVISION else ()
+        if places and not any((data_folder() / place).exists() for place in places):
             pytest.skip(f"{name} is not in ESA_DATA")
 
 

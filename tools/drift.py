@@ -49,6 +49,7 @@ def measure(methods: Sequence[str]) -> None:
     for name, (variables, arguments) in CONDITIONS.items():
         # The libraries read these variables once, on import.
         environment = os.environ | {"OMP_NUM_THREADS": "1"} | variables
+        environment.pop("MKL_NUM_THREADS", None)  # torch would prefer it.
         command = [sys.executable, "-m", "tools.drift", "print", *arguments, "--methods", *methods]
         drift[name] = json.loads(subprocess.check_output(command, env=environment))
     table = pd.DataFrame(drift).reindex([str(each) for each in GUARDED]).fillna(read_drift())
