@@ -8,7 +8,7 @@ from PIL import Image
 
 import esa
 from esa.data import pictures
-from esa.data.folders import labelled_files, similar_names
+from esa.data.folders import labelled_files, similar_names, unlabelled_files
 from esa.data.pictures import Unreadable, read_picture
 from tests.toys import write_images
 
@@ -73,6 +73,20 @@ def test_hidden_files_and_loops_are_ignored_and_names_are_normalised(tmp_path):
 def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "list.csv").write_bytes(text.encode())
     assert labelled_files(tmp_path / "list.csv") == [(tmp_path / "a/1.png", "007"), (tmp_path / "a/2.png", "NA")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Image\n1.png\n",
+        "Image\n\npath\n1.png\n",
+        'Image\n"Note";"File"\nx;1.png\n',
+        "Image,\n,\npath,note\n1.png,x\n",
+    ],
+)
+def test_a_title_that_could_be_a_header_adds_no_file(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text)
+    assert unlabelled_files(tmp_path / "list.csv") == [tmp_path / "1.png"]
 
 
 def test_a_label_split_by_its_comma_is_refused(tmp_path):

@@ -11,6 +11,7 @@ import pandas as pd
 from esa.files import PathLike, atomic
 
 Synonyms = Mapping[str, Sequence[str]]
+_DELIMITERS = ",;\t"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -37,13 +38,13 @@ def read_csv(
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    for delimiter in ",;\t":
+    for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         rows = ([cell.strip() for cell in row] for row in reader)
         try:
             for row in rows:
                 header = _header(row, synonyms or {})
-                if set(columns) <= set(header):
+                if set(columns) <= set(header) and not _is_title(header, text, reader.line_num, synonyms or {}):
                     if twice := [name for name in columns if header.count(name) > 1]:
                         raise ValueError(f"{path} has two columns that could be the {twice[0]}. Rename one.")
                     return [(reader.line_num, _cells(path, reader.line_num, header, r)) for r in rows if any(r)]
@@ -63,6 +64,15 @@ def _header(row: list[str], synonyms: Synonyms) -> list[str]:
     names = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in row]
     proper = {other: name for name, others in synonyms.items() if name not in names for other in others}
     return [proper.get(name, name) for name in names]
+
+
+def _is_title(header: list[str], text: str, line: int, synonyms: Synonyms) -> bool:
+    """A lone word such as "Image" passes for a header. It is a title if the next row names that column again."""
+    names = set(filter(None, header))
+    if len(names) > 1:
+        return False
+    below = next((row for row in text.split("\n")[line:] if row.strip(_DELIMITERS + '" ')), "")
+    return names <= set(_header([cell.strip('" ') for cell in re.split(f"[{_DELIMITERS}]", below)], synonyms))
 
 
 def _cells(path: PathLike, line: int, header: list[str], cells: list[str]) -> dict[str, str]:
