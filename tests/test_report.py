@@ -96,4 +96,4 @@ def test_exported_text_stays_text(tmp_path):
 
 def test_tolerances_follow_from_the_drift():
     measured = pd.DataFrame({"threads": [0.0, -1.0, 2.0], "instructions": [0.1, 0.5, -4.0]})
-    assert drift.tolerances(measured).tolist() == [4, 4, 16]
+    assert drift.tolerances(measured).tolist() == [3, 3, 12]

@@ -19,6 +19,6 @@ def read_drift() -> pd.DataFrame:
 
 
 def tolerances(drift: pd.DataFrame) -> pd.Series:
-    """Four times a run's largest drift. A few draws can all be small by luck, so none counts below the median."""
+    """Three times a run's largest drift. Its draws can all be small by luck, so none counts below the median."""
     largest = drift.abs().max(axis=1)
-    return 4 * largest.clip(lower=largest.median())
+    return 3 * largest.clip(lower=largest.median())
