@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from esa.data.sources import TORCHVISION
-from esa.files import data_folder
+from esa.data.sources import is_present
 from tests.toys import toy_arrays
 
 # Toy networks gain nothing from more threads, and exact repeats need a fixed number.
@@ -12,10 +11,8 @@ torch.set_num_threads(1)
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs_data"):
-        (name,) = mark.args
-        places = (f"{name}.npz", TORCHVISION[name][1]) if name in TORCHVISION else ()
-        if places and not any((data_folder() / place).exists() for place in places):
-            pytest.skip(f"{name} is not in ESA_DATA")
+        if not is_present(mark.args[0]):
+            pytest.skip(f"{mark.args[0]} is not in ESA_DATA")
 
 
 @pytest.fixture(autouse=True)

@@ -72,7 +72,8 @@ def _is_title(header: list[str], text: str, line: int, synonyms: Synonyms) -> bo
     if len(names) > 1:
         return False
     below = next((row for row in text.split("\n")[line:] if row.strip(_DELIMITERS + '" ')), "")
-    return names <= set(_header([cell.strip('" ') for cell in re.split(f"[{_DELIMITERS}]", below)], synonyms))
+    readings = (next(csv.reader([below], delimiter=each, skipinitialspace=True)) for each in _DELIMITERS)
+    return any(names <= set(_header([cell.strip() for cell in row], synonyms)) for row in readings)
 
 
 def _cells(path: PathLike, line: int, header: list[str], cells: list[str]) -> dict[str, str]:

@@ -36,6 +36,12 @@ def load_dataset(name: PathLike) -> Dataset:
     return _mnist5k() if name == "mnist5k" else _from_torchvision(name, data_folder())
 
 
+def is_present(name: str) -> bool:
+    """Whether a built-in dataset loads without a network."""
+    places = (f"{name}.npz", TORCHVISION[name][1]) if name in TORCHVISION else ()
+    return name == "mnist5k" or any((data_folder() / place).exists() for place in places)
+
+
 @lru_cache(maxsize=3)
 def _from_npz(name: str, file: Path, _modified: int) -> Dataset:
     try:

@@ -85,9 +85,12 @@ class Chapter(Page):
     def rows(self, *others: str, settings: Sequence[Experiment] | None = None) -> dict[str, list[Run]]:
         """The runs of `others` and of the notebook's methods, by the title of their row."""
         methods = list(dict.fromkeys([*others, *self.methods]))
-        self.sweep(self.experiments(settings, methods))  # All at once, for the workers and the time left.
-        runs = (self.sweep(self.experiments(settings, [method])) for method in methods)
-        return dict(zip(method_titles(methods), runs, strict=True))
+        wanted = self.experiments(settings, methods)
+        runs = dict(zip(wanted, self.sweep(wanted), strict=True))
+        return {
+            title: [runs[each] for each in self.experiments(settings, [method])]
+            for title, method in zip(method_titles(methods), methods, strict=True)
+        }
 
     def tally(self) -> None:
         """Say how many runs were trained and loaded, and how far recomputed ones are from the book's."""

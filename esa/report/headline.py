@@ -19,6 +19,7 @@ def headline_experiments(seeds: Sequence[int] = (1, 2, 3), recipe: str = "cpu") 
 
 def headline(runs: Sequence[Run]) -> pd.DataFrame:
     table = tables.summary(runs)
-    table.loc["The poster's ESA"] = [f"{poster.column_for(Experiment(name))['A']['esa']:.2f}" for name in DATASETS]
+    printed = (poster.column_for(Experiment(name))["A"]["esa"] for name in DATASETS)
+    table.loc["The poster's ESA"] = [tables.plus_minus(each, digits=2) for each in printed]
     kept = tables.means(runs, "megabytes").iloc[:, -1].map("{:.0f}".format)
     return table.assign(**{"MB kept on CIFAR-100": kept}).fillna(tables.MISSING)
