@@ -5,11 +5,14 @@ from esa.contract import check_method
 from esa.data.generate import make_split
 from esa.data.sources import load_dataset
 from esa.data.split import load_split
-from esa.methods.learner import Learner, Task
+from esa.engine.learner import Learner, Task
+from esa.moved import keep_old_paths
 from esa.runs.experiment import Experiment
 from esa.runs.outside import export_split, score_predictions
 from esa.runs.record import Run
 from esa.runs.sweep import SweepError, run, sweep
+
+keep_old_paths()
 
 __all__ = [
     "Classifier",

@@ -22,6 +22,11 @@ Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _number]
 Ratio = Annotated[float, Field(ge=1, allow_inf_nan=False), _number]
 
 
+def added(default: Any) -> Any:
+    """A setting that came after runs were stored. At its default it stays out of their keys, and retires none."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     """The error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = sorted(known)

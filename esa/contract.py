@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from esa.engine.learner import Learner, Task
+from esa.engine.loop import Trained
+from esa.engine.state import load_state, save_state
 from esa.files import PathLike
 from esa.methods import find_method
-from esa.methods.learner import Learner, Task
-from esa.methods.loop import Trained
-from esa.methods.state import load_state, save_state
 
 SIDE = 8
 QUICK = {"epochs": 4, "batch": 16, "filters": 8}

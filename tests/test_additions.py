@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 import esa
 from esa.contract import toy_stream, toy_task
-from esa.methods.learner import Task, seeded
+from esa.engine.learner import Task, seeded
 from esa.stems.two_layers import TwoLayerStem
 from tests.toys import final_scores, learner
 

@@ -8,8 +8,8 @@ import torch
 from esa import contract
 from esa.methods import METHODS
 from esa.methods.er_balanced import BalancedReplay
-from esa.runs.ablations import VARIANTS
-from esa.runs.readings import SINGLE_CHANGES
+from esa.studies.ablations import VARIANTS
+from esa.studies.readings import SINGLE_CHANGES
 from tests.toys import ROOT, TRAINED, final_scores
 
 

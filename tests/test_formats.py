@@ -8,7 +8,7 @@ import torch
 import esa
 from esa import contract
 from esa.data import shipped
-from esa.methods.state import load_state
+from esa.engine.state import load_state
 from esa.stems.cache import CachedStem
 from esa.stems.patches import PatchStem
 from tests.toys import FIXTURES, NAMES, learner, write_images

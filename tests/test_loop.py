@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from esa import hardware
-from esa.methods.augment import augmented, cutmix
-from esa.methods.learner import seeded
-from esa.methods.loop import Pool, half_and_half, shuffled_batches
-from esa.methods.schedule import rate
+from esa.engine.augment import augmented, cutmix
+from esa.engine.learner import seeded
+from esa.engine.loop import Pool, half_and_half, shuffled_batches
+from esa.engine.schedule import rate
 
 
 @pytest.mark.parametrize("size", [17, 5, 1])

@@ -11,13 +11,13 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from esa.contract import scores_after, toy_stream, toy_task
+from esa.engine.memory import Reservoir, balanced, herd
+from esa.engine.perturb import perturbations
+from esa.engine.teacher import distillation
 from esa.methods import bic, ewc, rm
 from esa.methods.derpp import logit_matching
-from esa.methods.memory import Reservoir, balanced, herd
-from esa.methods.perturb import perturbations
-from esa.methods.teacher import distillation
-from esa.runs.ablations import VARIANTS
-from esa.runs.readings import PLAIN, SINGLE_CHANGES
+from esa.studies.ablations import VARIANTS
+from esa.studies.readings import PLAIN, SINGLE_CHANGES
 from tests.toys import final_scores, learner
 
 

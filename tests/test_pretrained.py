@@ -6,8 +6,8 @@ import transformers
 
 import esa
 from esa import contract
+from esa.engine.learner import seeded
 from esa.methods import METHODS
-from esa.methods.learner import seeded
 from esa.runs.identity import identify
 
 

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from esa import contract
-from esa.methods import METHODS, loop
+from esa.engine import loop
+from esa.methods import METHODS
 from esa.runs.recipes import RECIPES
 from esa.stems import patches, two_layers
 from tests.toys import FIXTURES, learner, usable

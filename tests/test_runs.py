@@ -8,8 +8,9 @@ import pytest
 import torch
 
 import esa
+from esa.engine import loop
 from esa.files import results_folder
-from esa.methods import METHODS, loop
+from esa.methods import METHODS
 from esa.runs import store
 from esa.runs.identity import digest, identify
 from esa.runs.train import train

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from esa.methods.learner import seeded
+from esa.engine.learner import seeded
 from esa.stems import patches
 from esa.stems.cache import CachedStem
 

@@ -10,8 +10,8 @@ from PIL import Image
 
 from esa import Classifier, Experiment, contract
 from esa.data.dataset import Dataset, Images, draw
+from esa.engine.loop import Trained
 from esa.methods import METHODS
-from esa.methods.loop import Trained
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -12,11 +12,12 @@ from dataclasses import replace
 import pandas as pd
 
 from esa.methods import METHODS
-from esa.report.drift import DRIFT_FILE, GUARDED, read_drift, tolerances
+from esa.report.drift import DRIFT_FILE, read_drift, tolerances
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
 from esa.runs.train import train
+from esa.studies.guard import GUARDED
 
 # Each condition's variables and arguments. AVX2 has no bfloat16, so it trains in float32 too.
 CONDITIONS: dict[str, tuple[dict[str, str], list[str]]] = {

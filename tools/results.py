@@ -14,22 +14,22 @@ import esa
 from esa.data import shipped
 from esa.data.csvfile import write_csv
 from esa.files import SHIPPED, atomic
-from esa.methods import METHODS
-from esa.runs.additions import PRETRAINED
 from esa.runs.recipes import TUNED_FILE
-from esa.runs.search import Search, knobs_for, tune
+from esa.runs.search import Search, knobs_of, tune
 from esa.runs.store import SHIPPED_RUNS
 from esa.runs.train import split_for
+from esa.studies.additions import PRETRAINED
+from esa.studies.contest import DATASETS, TUNED
+from esa.studies.guard import GUARDED
 from tools import notebooks
 
-DATASETS = ("mnist", "cifar10", "cifar100")
 WITHOUT_STORED_RUNS = ("quickstart", "splits", "method", "learn", "predict")
 
 
 def write_tuned(workers: int) -> None:
-    wanted = [esa.Experiment(dataset, method) for dataset, method in product(DATASETS, METHODS)]
+    wanted = [esa.Experiment(dataset, method) for dataset, method in product(DATASETS, TUNED)]
     wanted += [esa.Experiment("cifar100", method, recipe="pretrained") for method in PRETRAINED]
-    searches = [Search(each, knobs_for(each.method, each.dataset)) for each in wanted]
+    searches = [Search(each, knobs_of(each)) for each in wanted]
     chosen: dict[str, dict[str, dict[str, object]]] = {}
     for search in tune(searches, partial(esa.sweep, workers=workers)):
         each = search.experiment
@@ -72,6 +72,7 @@ def main(workers: int) -> None:
         log = Path(folder, "asked for")
         os.environ.update(ESA_RESULTS=str(SHIPPED_RUNS), ESA_RUN_LOG=str(log))
         write_tuned(workers)
+        esa.sweep(GUARDED, workers=workers)
         tuning, used = take_log(log), {}
         for name in notebooks.names():
             if name not in WITHOUT_STORED_RUNS:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from esa.checks import unknown
+from esa.engine.from_file import is_file
+from esa.engine.learner import Learner
 from esa.methods import METHODS
-from esa.methods.learner import Learner
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import tuned
 
@@ -19,11 +20,19 @@ def best_method(backbone: str) -> str:
 
 def settings_for(method: str, backbone: str, memory: int, options: Mapping[str, Any]) -> Learner.Settings:
     """The recipe's schedule for a user's data, with the values that were tuned on CIFAR-100."""
-    # Loading a model must never run a Python file that the model names.
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     if backbone not in RECIPES and "/" not in backbone and not Path(backbone).is_dir():
         raise unknown("backbone", backbone, [*RECIPES, "OWNER/MODEL on the Hugging Face hub", "a model's folder"])
     recipe = RECIPES.get(backbone, "pretrained")
     given = tuned(recipe, "cifar100", method) | ({} if backbone in RECIPES else {"weights": backbone})
+    if options.get("optimizer", "sgd") != "sgd":
+        given.pop("lr", None)
+    refuse_files(options)
     return Experiment("own.npz", method, recipe=recipe, memory=memory, options=given | dict(options)).settings
+
+
+def refuse_files(settings: Mapping[str, Any]) -> None:
+    """Loading a model must never run a Python file that the model names."""
+    if is_file(network := str(settings.get("network"))):
+        raise ValueError(f"A classifier runs no Python file, so its network cannot be {network}.")

@@ -17,16 +17,16 @@ from tqdm import tqdm
 
 from esa.checks import Count, checked
 from esa.classifier import confidence, weights
-from esa.classifier.choices import best_method, settings_for
+from esa.classifier.choices import best_method, refuse_files, settings_for
 from esa.classifier.intake import Intake
 from esa.classifier.ledger import Ledger
 from esa.classifier.predictions import prediction_table
 from esa.classifier.update import Update, class_table, name_warnings
 from esa.data.folders import similar_names, unlabelled_files
+from esa.engine.learner import Learner, Task
+from esa.engine.state import load_state, save_state
 from esa.files import PathLike, check_format
 from esa.methods import METHODS
-from esa.methods.learner import Learner, Task
-from esa.methods.state import load_state, save_state
 from esa.progress import counted
 
 FORMAT = 1
@@ -194,6 +194,7 @@ class Classifier:
         method = METHODS[model.method]
         check_format(path, saved["revision"], method.revision)
         settings = saved["settings"] | ({"weights": weights.unpack(saved["weights"])} if saved["weights"] else {})
+        refuse_files(settings)
         model._learner = method(method.Settings.parse(settings), saved["seed"])
         model._learner.load_state(saved["learner"])
         model._ledger = Ledger.of(saved["ledger"], model.classes)

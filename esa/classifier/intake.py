@@ -14,8 +14,8 @@ import torch
 from esa.data.dataset import image_id
 from esa.data.folders import labelled_files
 from esa.data.pictures import Unreadable, read_picture
+from esa.engine.learner import Task
 from esa.files import PathLike
-from esa.methods.learner import Task
 from esa.progress import counted
 
 PORTION_IMAGES = 8192

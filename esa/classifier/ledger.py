@@ -10,8 +10,8 @@ from torch import Tensor
 
 from esa.classifier.intake import Intake, Item
 from esa.data.dataset import draw, image_id
-from esa.methods.learner import Task
-from esa.methods.state import State
+from esa.engine.learner import Task
+from esa.engine.state import State
 
 HELD_ONE_IN = 10
 MOST_HELD_ONE_IN = 5  # Of one update's images, while a class catches up.

@@ -1,16 +1,17 @@
-"""BiC (Wu et al., 2019): distillation, then two numbers that correct the bias towards new classes."""
-
-from collections.abc import Sequence
+"""BiC: distillation, then two numbers that correct the bias towards new classes."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
-from esa.methods.loop import Batch, Trained, shuffle, shuffled_batches
-from esa.methods.memory import balanced, by_class, herd
-from esa.methods.network import evaluate
-from esa.methods.teacher import distillation, teacher_of
+from esa.engine.batches import Batch, shuffle
+from esa.engine.ladders import THREES
+from esa.engine.loop import Trained
+from esa.engine.memory import balanced, by_class, herd
+from esa.engine.network import evaluate
+from esa.engine.settings import LoopSettings
+from esa.engine.teacher import distillation
 
 IDENTITY = torch.tensor([1.0, 0.0])
 VALIDATION_SHARE = 0.1
@@ -19,7 +20,7 @@ MOST_DISTILLATION = 0.9  # A task without new classes would otherwise ignore its
 
 def corrected(logits: Tensor, correction: Tensor, old: int) -> Tensor:
     """a · z + b for the classes after the first `old`."""
-    scale, shift = correction.to(logits.device)
+    scale, shift = correction.to(logits.device, non_blocking=logits.is_cuda)
     return torch.cat([logits[:, :old], scale * logits[:, old:] + shift], 1)
 
 
@@ -43,14 +44,19 @@ def fit_correction(logits: Tensor, labels: Tensor, old: int) -> Tensor:
 
 
 class BiC(Trained):
-    class Settings(Trained.Settings):
+    name, title = "bic", "BiC"
+    citation = "Wu et al., 2019"
+    look = "#CC79A7", "^"
+    search = {"distillation": THREES}
+    revision = 1
+
+    class Settings(LoopSettings):
         distillation: Weight = 1.0
         """Multiplies the odds of distillation against cross-entropy, which are old to new classes."""
         correct: bool = True
         """Fit the bias correction."""
 
     settings: Settings
-    revision = 1
     keeps = ("correction", "memory_held_out")
     correction = IDENTITY
     memory_held_out = torch.zeros(0, dtype=torch.bool)
@@ -58,7 +64,6 @@ class BiC(Trained):
     def before_task(self) -> None:
         tasks = len(self.counts)
         self.old, self.older = self.classes_after(tasks - 1), self.classes_after(max(tasks - 2, 0))
-        self.teacher = teacher_of(self)
         odds = self.settings.distillation * self.old
         self.share = min(odds / (odds + len(self.classes) - self.old), MOST_DISTILLATION) if odds else 0.0
 
@@ -69,8 +74,8 @@ class BiC(Trained):
         for rows in by_class(self.pool.labels):
             self.held_out[shuffle(rows[unseen[rows]])[: min(most, len(rows) // 2)]] = True
 
-    def batches(self) -> Sequence[Tensor]:
-        return shuffled_batches(self.pool.rows[~self.held_out], self.settings.batch)
+    def training_rows(self) -> Tensor:
+        return self.pool.rows[~self.held_out]
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         taught = corrected(self.teacher(batch), self.correction, self.older)
@@ -92,10 +97,6 @@ class BiC(Trained):
         kept = balanced(self.pool.labels, self.settings.memory, pick)
         self.memory_held_out = self.held_out[kept]
         return kept
-
-    def release(self) -> None:
-        super().release()
-        del self.teacher
 
     def scores(self, images: Tensor) -> Tensor:
         return corrected(super().scores(images), self.correction, self.classes_after(len(self.counts) - 1))

@@ -1,7 +1,6 @@
-"""CLS-ER (Arani, Sarfraz and Zonooz, 2022): replay, kept consistent with two running averages of the network."""
+"""CLS-ER: replay, kept consistent with two running averages of the network."""
 
 import math
-import random
 from copy import deepcopy
 
 import torch
@@ -9,12 +8,21 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Positive, Share, Weight
+from esa.engine.batches import Batch
+from esa.engine.ladders import THREES
+from esa.engine.network import Head, Network, evaluate
 from esa.methods.er import ER
-from esa.methods.loop import Batch
-from esa.methods.network import Head, Network, evaluate
+from esa.streams import rng
 
 
 class CLSER(ER):
+    name, title = "clser", "CLS-ER"
+    citation = "Arani, Sarfraz and Zonooz, 2022"
+    look = "#44AA99", "X"
+    # The lag is our adaptation, so no paper offers a value for it.
+    search = {"lag": THREES, "consistency": THREES}
+    revision = 1
+
     class Settings(ER.Settings):
         consistency: Weight = 0.1
         """λ, the weight of agreeing with the better copy."""
@@ -28,7 +36,6 @@ class CLSER(ER):
         """How far the stable copy trails, in tasks. The paper's fixed α suits only long schedules."""
 
     settings: Settings
-    revision = 1
     keeps = ("plastic", "stable", "steps")
     plastic: Network
     stable: Network
@@ -72,7 +79,7 @@ class CLSER(ER):
             (self.plastic, self.settings.plastic_rate),
             (self.stable, self.settings.stable_rate),
         ):
-            if random.random() < chance:
+            if rng().random() < chance:
                 for average, weights in zip(copy.parameters(), self.net.parameters(), strict=True):
                     average.lerp_(weights, 1 - kept)
 

@@ -1,13 +1,14 @@
-"""DER++ (Buzzega et al., 2020): replay the labels, and also the logits that each exemplar once got."""
+"""DER++: replay the labels, and also the logits that each exemplar once got."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
+from esa.engine.batches import Batch
+from esa.engine.ladders import THREES, TWOS
+from esa.engine.network import evaluate
 from esa.methods.er import ER
-from esa.methods.loop import Batch
-from esa.methods.network import evaluate
 
 
 def logit_matching(logits: Tensor, stored: Tensor, known: Tensor | None) -> Tensor:
@@ -18,6 +19,13 @@ def logit_matching(logits: Tensor, stored: Tensor, known: Tensor | None) -> Tens
 
 
 class DERpp(ER):
+    name, title = "derpp", "DER++"
+    citation = "Buzzega et al., 2020"
+    look = "#332288", "8"
+    # A reservoir holds few rare images, so the published β may give their labels too little weight.
+    search = {"alpha": THREES, "beta": TWOS}
+    revision = 1
+
     class Settings(ER.Settings):
         alpha: Weight = 0.1
         """The weight of matching the stored logits."""
@@ -25,7 +33,6 @@ class DERpp(ER):
         """The weight of the replayed labels."""
 
     settings: Settings
-    revision = 1
     keeps = ("memory_logits", "memory_widths")
     memory_logits = torch.zeros(0, 0)
     memory_widths = torch.zeros(0, dtype=torch.long)
@@ -45,12 +52,13 @@ class DERpp(ER):
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         stream, matched, relabelled = logits.split_with_sizes(batch.parts)
         labels = batch.labels.split_with_sizes(batch.parts)
-        loss = F.cross_entropy(stream, labels[0])
+        smoothing = self.settings.label_smoothing
+        loss = F.cross_entropy(stream, labels[0], label_smoothing=smoothing)
         if batch.parts[1]:
             rows = batch.rows.split_with_sizes(batch.parts)[1]
             known = None if self.known is None else self.known[rows]
             loss = loss + self.settings.alpha * logit_matching(matched, self.stored[rows], known)
-            loss = loss + self.settings.beta * F.cross_entropy(relabelled, labels[2])
+            loss = loss + self.settings.beta * F.cross_entropy(relabelled, labels[2], label_smoothing=smoothing)
         return loss
 
     def after_step(self, logits: Tensor, batch: Batch) -> None:

@@ -2,11 +2,13 @@
 
 from torch import Tensor
 
-from esa.methods.loop import Trained
-from esa.methods.memory import balanced
+from esa.engine.loop import Trained
+from esa.engine.memory import balanced
 
 
 class BalancedReplay(Trained):
+    name, title = "er_balanced", "Replay"
+    look = "#0072B2", "s"
     revision = 1
 
     def remember(self) -> Tensor:

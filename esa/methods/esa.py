@@ -1,4 +1,4 @@
-"""ESA (Mei and Hwang, 2024) on the shared loop. Each point that the poster leaves open is a setting."""
+"""ESA on the shared loop. Each point that the poster leaves open is a setting."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -7,16 +7,22 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from esa.engine import expert_probes
+from esa.engine.batches import Batch, Drawing, balanced_draw, shuffled_batches
+from esa.engine.network import Head, evaluate
+from esa.engine.settings import LoopSettings
 from esa.loss import class_weights, esa_loss
-from esa.methods import expert_probes
 from esa.methods.er_balanced import BalancedReplay
-from esa.methods.loop import Batch, half_and_half, shuffled_batches
-from esa.methods.network import Head, evaluate
 from esa.model import Experts
 
 
 class ESA(BalancedReplay):
-    class Settings(BalancedReplay.Settings):
+    name, title = "esa", "ESA"
+    citation = "Mei and Hwang, 2024"
+    look = "#D55E00", "o"
+    revision = 1
+
+    class Settings(LoopSettings):
         weight_scale: Literal["one", "task", "size-ratio"] = "one"
         """P_T: 1, the task's number T, or the task's size over the memory's."""
         power: Annotated[float, Field(allow_inf_nan=False)] = 1.0
@@ -33,7 +39,7 @@ class ESA(BalancedReplay):
         """j, the samples in L_EA."""
         counted: Literal["earlier", "so-far"] = "earlier"
         """The tasks whose samples N counts."""
-        batches: Literal["shuffled", "halves"] = "halves"
+        batches: Drawing = "halves"
         """Task and memory shuffled together, or half a batch of each."""
         head: Literal["experts", "single", "reinitialised", "concatenated"] = "experts"
         """For ablations: one growing head, a fresh one each task, or experts for novel classes only."""
@@ -41,7 +47,6 @@ class ESA(BalancedReplay):
         """For ablations: what takes the place of the weight w."""
 
     settings: Settings
-    revision = 1
 
     def grow(self, task: int) -> None:
         settings, classes = self.settings, self.classes_after(task)
@@ -82,13 +87,10 @@ class ESA(BalancedReplay):
         self.in_ea, self.in_sa, self.w = (x.float().to(self.device) for x in (in_ea, in_sa, weights))
 
     def batches(self) -> Sequence[Tensor]:
-        pool, size = self.pool, self.settings.batch
-        chances = 1 / pool.labels.bincount(minlength=len(self.classes)).clamp_min(1)
+        pool = self.pool
         if self.settings.balance == "sampling":
-            return shuffled_batches(
-                torch.multinomial(chances[pool.labels], len(pool.labels), replacement=True), size
-            )
-        batches = half_and_half(pool, size) if self.settings.batches == "halves" else super().batches()
+            return shuffled_batches(balanced_draw(pool.labels, len(pool.labels)), self.settings.batch)
+        batches = super().batches()
         if self.settings.balance == "logit-adjustment":
             drawn = pool.labels[torch.cat(list(batches))].bincount(minlength=len(self.classes))
             self.log_prior = (drawn.clamp_min(1) / drawn.sum()).log().to(self.device)
@@ -98,7 +100,12 @@ class ESA(BalancedReplay):
         logits = logits[:, : len(self.classes)]
         if self.settings.balance == "logit-adjustment":
             logits = logits + self.log_prior
-        return esa_loss(logits, batch.labels, self.in_ea[batch.rows], self.in_sa[batch.rows], self.w)
+        in_ea, in_sa = self.in_ea[batch.rows], self.in_sa[batch.rows]
+        loss = esa_loss(logits, batch.labels, in_ea, in_sa, self.w)
+        if smoothing := self.settings.label_smoothing:
+            weights = in_ea + in_sa * self.w[batch.labels]
+            loss = loss.lerp(-logits.log_softmax(1).mean(1) @ weights / weights.sum(), smoothing)
+        return loss
 
     def other_scores(self, images: Tensor) -> dict[str, Tensor]:
         if not isinstance(self.net.head, Experts):

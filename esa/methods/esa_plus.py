@@ -7,11 +7,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Count, Weight
+from esa.engine.batches import Batch, Drawing, balanced_draw
+from esa.engine.ladders import THREES
+from esa.engine.memory import herded
+from esa.engine.network import evaluate
+from esa.engine.teacher import distillation
 from esa.methods.esa import ESA
-from esa.methods.loop import Batch
-from esa.methods.memory import herded
-from esa.methods.network import evaluate
-from esa.methods.teacher import distillation, teacher_of
 from esa.model import Experts
 
 REFIT_BATCH = 256
@@ -19,10 +20,15 @@ REFIT_RATE = 0.02
 
 
 class ESAPlus(ESA):
+    name, title = "esa_plus", "ESA+"
+    look = "#CC3311", "P"
+    search = {"distillation": THREES}
+    revision = 2
+
     class Settings(ESA.Settings):
         balance: Literal["w", "none", "constant", "sampling", "logit-adjustment"] = "logit-adjustment"
         """What corrects the imbalance. Logit adjustment uses the classes' true shares of the batches."""
-        batches: Literal["shuffled", "halves"] = "shuffled"
+        batches: Drawing = "shuffled"
         """With logit adjustment the memory needs no half of each batch, and overfits less without it."""
         distillation: Weight = 1.0
         """The weight of distillation from the previous task's network; 0 switches it off."""
@@ -34,11 +40,9 @@ class ESAPlus(ESA):
         """Steps that train the head alone, on balanced batches, after each task."""
 
     settings: Settings
-    revision = 1
 
     def before_task(self) -> None:
         super().before_task()
-        self.teacher = teacher_of(self)
         if self.settings.from_means:
             self.start_from_means()
 
@@ -62,20 +66,15 @@ class ESAPlus(ESA):
         return super().loss(logits, batch) + self.settings.distillation * distillation(logits, self.teacher(batch))
 
     def after_task(self) -> None:
-        if not self.settings.refit:
-            return
-        features, labels = evaluate(self.net, self.pool.inputs, features=True), self.pool.labels
-        chances = (1 / labels.bincount())[labels]
-        optimizer = torch.optim.SGD(self.net.head.parameters(), REFIT_RATE, momentum=0.9)
-        for _ in range(self.settings.refit):
-            rows = torch.multinomial(chances, REFIT_BATCH, replacement=True)
-            F.cross_entropy(self.net.head(features[rows]), labels[rows].to(self.device)).backward()
-            optimizer.step()
-            optimizer.zero_grad()
+        if steps := self.settings.refit:
+            self.second_stage(
+                [weights for weights in self.net.head.parameters() if weights.requires_grad],
+                lambda: balanced_draw(self.pool.labels, steps * REFIT_BATCH).split(REFIT_BATCH),
+                lambda logits, batch: F.cross_entropy(logits, batch.labels),
+                optimizer="sgd",
+                lr=REFIT_RATE,
+                epochs=1,
+            )
 
     def remember(self) -> Tensor:
         return herded(self) if self.settings.herding else super().remember()
-
-    def release(self) -> None:
-        super().release()
-        del self.teacher

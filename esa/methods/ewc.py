@@ -1,4 +1,4 @@
-"""EWC (Kirkpatrick et al., 2017) in the running form EWC++ (Chaudhry et al., 2018), with a reservoir."""
+"""EWC in the running form EWC++ (Chaudhry et al., 2018), with a reservoir."""
 
 from typing import ClassVar, Literal
 
@@ -7,9 +7,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
-from esa.methods.loop import Batch, Trained
-from esa.methods.memory import Reservoir
-from esa.methods.network import Network
+from esa.engine.batches import Batch
+from esa.engine.ladders import TENS
+from esa.engine.loop import Trained
+from esa.engine.memory import Reservoir
+from esa.engine.network import Network
+from esa.engine.settings import LoopSettings
 
 WINDOW = 50
 RECENT_SHARE = 0.9
@@ -31,7 +34,7 @@ def per_sample_fisher(net: Network, inputs: Tensor, labels: Tensor, batch: int) 
         features = torch.func.functional_call(net.body, body, sample[None].float())
         return F.cross_entropy(net.head(features), label[None])
 
-    body = {name: weights.detach() for name, weights in net.eval().body.named_parameters()}
+    body = {name: weights.detach() for name, weights in net.eval().body.named_parameters() if weights.requires_grad}
     gradients = torch.func.vmap(torch.func.grad(loss), in_dims=(None, 0, 0))
     total = torch.zeros_like(flat(list(body.values())))
     with torch.no_grad():
@@ -41,14 +44,19 @@ def per_sample_fisher(net: Network, inputs: Tensor, labels: Tensor, batch: int) 
 
 
 class EWC(Trained):
-    class Settings(Trained.Settings):
+    name, title = "ewc", "EWC"
+    citation = "Kirkpatrick et al., 2017"
+    look = "#999933", "<"
+    search = {"penalty": TENS}
+    revision = 1
+
+    class Settings(LoopSettings):
         penalty: Weight = 1.0
         """λ in λ Σ F (θ − θ*)²."""
         fisher: Literal["running", "per-sample"] = "running"
         """EWC++ squares batch-mean gradients as it goes; online EWC sums each task's per-sample squares."""
 
     settings: Settings
-    revision = 1
     keeps: ClassVar[tuple[str, ...]] = ("fisher",)
     fisher = torch.zeros(())
 
@@ -57,11 +65,13 @@ class EWC(Trained):
 
     def before_task(self) -> None:
         # The growing head stays out of the penalty. Nothing moves between tasks, so θ* is θ now.
-        self.weights: list[Tensor] = list(self.net.body.parameters())
+        self.weights: list[Tensor] = [each for each in self.net.body.parameters() if each.requires_grad]
         self.anchor = flat(self.weights)
         self.fisher = self.fisher.to(self.device).expand_as(self.anchor)
-        # A pull beyond this would overshoot the anchor in one step, and training would diverge.
-        self.pull = (2 * self.settings.penalty * self.importance()).clamp_max(0.5 / self.settings.lr)
+        self.pull = 2 * self.settings.penalty * self.importance()
+        if self.settings.optimizer == "sgd":  # The others' steps do not grow with the gradient.
+            # A pull beyond this would overshoot the anchor in one step, and training would diverge.
+            self.pull.clamp_max_(0.5 / self.settings.lr)
         self.squares, self.window = torch.zeros_like(self.anchor), 0
         self._layers = list(
             zip(self.weights, *map(self.by_layer, (self.anchor, self.pull, self.squares)), strict=True)

@@ -1,6 +1,5 @@
-"""iCaRL (Rebuffi et al., 2017): distillation, herded exemplars, and the nearest exemplar mean."""
+"""iCaRL: distillation, herded exemplars, and the nearest exemplar mean."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -8,14 +7,23 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
-from esa.methods.loop import Batch, Trained, shuffled_batches
-from esa.methods.memory import herded
-from esa.methods.network import evaluate
-from esa.methods.teacher import distillation, teacher_of
+from esa.engine.batches import Batch
+from esa.engine.ladders import THREES
+from esa.engine.loop import Trained
+from esa.engine.memory import herded
+from esa.engine.network import evaluate
+from esa.engine.settings import LoopSettings
+from esa.engine.teacher import distillation
 
 
 class ICaRL(Trained):
-    class Settings(Trained.Settings):
+    name, title = "icarl", "iCaRL"
+    citation = "Rebuffi et al., 2017"
+    look = "#009E73", "D"
+    search = {"distillation": THREES}
+    revision = 1
+
+    class Settings(LoopSettings):
         distillation: Weight = 1.0
         """The weight of distillation beside the cross-entropy."""
         targets: Literal["softmax", "sigmoid"] = "softmax"
@@ -24,30 +32,21 @@ class ICaRL(Trained):
         """Train on the exemplars too. Otherwise they only give the class means."""
 
     settings: Settings
-    revision = 1
 
-    def before_task(self) -> None:
-        self.teacher = teacher_of(self)
-
-    def batches(self) -> Sequence[Tensor]:
-        return shuffled_batches(
-            self.pool.rows if self.settings.rehearse else self.pool.task_rows, self.settings.batch
-        )
+    def training_rows(self) -> Tensor:
+        return self.pool.rows if self.settings.rehearse else self.pool.task_rows
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         taught = self.teacher(batch)
         if self.settings.targets == "sigmoid":
-            targets = F.one_hot(batch.labels, len(self.classes)).float()
+            classes, smoothing = len(self.classes), self.settings.label_smoothing
+            targets = (1 - smoothing) * F.one_hot(batch.labels, classes) + smoothing / classes
             targets[:, : taught.shape[1]] = taught.sigmoid()
-            return F.binary_cross_entropy_with_logits(logits[:, : len(self.classes)], targets)
+            return F.binary_cross_entropy_with_logits(logits[:, :classes], targets)
         return super().loss(logits, batch) + self.settings.distillation * distillation(logits, taught)
 
     def remember(self) -> Tensor:
         return herded(self)
-
-    def release(self) -> None:
-        super().release()
-        del self.teacher
 
     def scores(self, images: Tensor) -> Tensor:
         if not len(self.memory_labels):

@@ -1,8 +1,10 @@
 """Joint: keep everything and train once. It is the reference, not an incremental method."""
 
-from esa.methods.retrained import Retrained
+from esa.engine.retrained import Retrained
 
 
 class Joint(Retrained):
+    name, title = "joint", "Joint"
+    look = "#000000", "*"
     revision = 1
     offline = True

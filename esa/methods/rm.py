@@ -1,14 +1,15 @@
-"""Rainbow Memory (Bang et al., 2021), offline: exemplars spread evenly from certain to uncertain."""
-
-from collections.abc import Sequence
+"""Rainbow Memory, offline: exemplars spread evenly from certain to uncertain."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.methods.loop import Trained, half_and_half, shuffle
-from esa.methods.memory import balanced, quotas
-from esa.methods.perturb import perturbations
+from esa.checks import added
+from esa.engine.batches import Drawing, shuffle
+from esa.engine.loop import Trained
+from esa.engine.memory import balanced, quotas
+from esa.engine.perturb import perturbations
+from esa.engine.settings import LoopSettings
 
 
 def uncertainty(votes: Tensor) -> Tensor:
@@ -22,15 +23,20 @@ def spread(candidates: int, count: int) -> Tensor:
 
 
 class RainbowMemory(Trained):
-    class Settings(Trained.Settings):
+    name, title = "rm", "RM"
+    citation = "Bang et al., 2021"
+    look = "#E69F00", "h"
+    # Its authors' schedule and augmentation, the last two where it trains on pixels.
+    search = {"schedule": ("cosine", "restarts"), "autoaugment": (False, True), "cutmix": (0.0, 0.5)}
+    revision = 1
+
+    class Settings(LoopSettings):
+        batches: Drawing = added("halves")
+        """Its authors give the memory half of each batch."""
         by_uncertainty: bool = True
         """Choose exemplars by uncertainty. Otherwise at random."""
 
     settings: Settings
-    revision = 1
-
-    def batches(self) -> Sequence[Tensor]:
-        return half_and_half(self.pool, self.settings.batch)
 
     def remember(self) -> Tensor:
         labels, capacity = self.pool.labels, self.settings.memory

@@ -1,22 +1,26 @@
-"""RWalk (Chaudhry et al., 2018): EWC++, plus a score for how much each weight's path lowered the loss."""
+"""RWalk: EWC++, plus a score for how much each weight's path lowered the loss."""
 
 import torch
 from torch import Tensor
 
 from esa.checks import Weight
+from esa.engine.batches import Batch
 from esa.methods.ewc import EWC, flat, unit_range
-from esa.methods.loop import Batch
 
 EPSILON = 1e-3
 
 
 class RWalk(EWC):
+    name, title = "rwalk", "RWalk"
+    citation = "Chaudhry et al., 2018"
+    look = "#DDCC77", ">"
+    revision = 1
+
     class Settings(EWC.Settings):
         path_weight: Weight = 1.0
         """The weight of the path score s beside the Fisher; 0 leaves EWC++."""
 
     settings: Settings
-    revision = 1
     keeps = ("score",)
     score = torch.zeros(())
 

@@ -1,4 +1,4 @@
-"""Streaming LDA (Hayes and Kanan, 2020): a closed-form head on fixed features. It keeps sums, and no images."""
+"""Streaming LDA: a closed-form head on fixed features. It keeps sums, and no images."""
 
 import math
 from typing import Any
@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import PositiveCount
-from esa.methods.stemmed import Stemmed
+from esa.engine.ladders import THREES
+from esa.engine.stemmed import Stemmed
 from esa.stems.patches import PatchStem
 from esa.stems.stem import Stem
 
@@ -19,6 +20,12 @@ CHUNK = 2048
 
 
 class SLDA(Stemmed):
+    name, title = "slda", "SLDA"
+    citation = "Hayes and Kanan, 2020"
+    look = "#AA4499", "H"
+    search = {"shrinkage": THREES, "normalised": (False, True)}
+    revision = 1
+
     class Settings(Stemmed.Settings):
         filters: PositiveCount = Field(160, le=1024)
         """The stem's filters. The covariance grows with their square."""
@@ -30,7 +37,6 @@ class SLDA(Stemmed):
         """Score by xᵀΣ⁻¹μ / √(μᵀΣ⁻¹μ). Otherwise by plain LDA, with equally likely classes."""
 
     settings: Settings
-    revision = 1
     keeps = ("sums", "moment")
     sums: Tensor
     """Each class's sum of features."""

@@ -2,9 +2,9 @@
 
 import math
 
+from esa.engine.state import count_bytes
+from esa.engine.stemmed import OwnStemOnly
 from esa.methods.slda import SLDA
-from esa.methods.state import count_bytes
-from esa.methods.stemmed import OwnStemOnly
 from esa.stems.patches import PatchStem
 
 # The number of classes is not known ahead. This is the fewest images per class in the poster's memories.
@@ -13,10 +13,12 @@ TASKS = 50
 
 
 class SmallSLDA(SLDA):
+    name, title = "slda_small", "Small SLDA"
+    look = "#EE3377", "."
+    revision = 1
+
     class Settings(OwnStemOnly, SLDA.Settings):
         """`filters` is the most that it may take."""
-
-    revision = 1
 
     def own_stem(self) -> PatchStem:
         """The widest stem with which the whole state fits. One filter is the least, whatever K is."""

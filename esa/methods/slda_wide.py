@@ -3,18 +3,26 @@
 from pydantic import Field
 
 from esa.checks import PositiveCount
+from esa.engine.stemmed import OwnStemOnly
 from esa.methods.slda import SLDA
-from esa.methods.stemmed import OwnStemOnly
+from esa.stems import two_layers
 from esa.stems.two_layers import TwoLayerStem
 
 
 class WideSLDA(SLDA):
+    name, title = "slda_wide", "Wide SLDA"
+    look = "#117733", "d"
+    revision = 1
+
     class Settings(OwnStemOnly, SLDA.Settings):
         filters: PositiveCount = Field(192, le=384)
         """The first layer's filters. The second has five times as many. Bytes grow with their square."""
 
     settings: Settings
-    revision = 1
+
+    @classmethod
+    def stem_revision(cls, settings: Settings) -> int:
+        return two_layers.REVISION
 
     def own_stem(self) -> TwoLayerStem:
         return TwoLayerStem(self.image_shape[0], self.settings.filters, self.settings.mirror)

@@ -1,18 +1,20 @@
-"""Paired comparisons: the 95% interval of per-seed differences."""
+"""Paired comparisons: the 95% interval of per-seed differences, and the verdict on a claim that rests on them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from operator import attrgetter
 from statistics import mean, stdev
 
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from esa.report.measures import Runs, measures
 from esa.runs.record import Run
 
 HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "cannot tell"
+REPRODUCED, NOT_REPRODUCED = "reproduced", "not reproduced here"
+LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,22 @@ class Difference:
     mean: float
     low: float
     high: float
+    freedom: float = field(default=inf, compare=False, repr=False)
+    """The interval's degrees of freedom."""
 
     @classmethod
     def of(cls, differences: Sequence[float]) -> "Difference":
         """Student's t interval. One seed gives no bound at all."""
         count, centre = len(differences), mean(differences)
-        margin = float(stdtrit(count - 1, 0.975)) * stdev(differences) / count**0.5 if count > 1 else inf
-        return cls(centre, centre - margin, centre + margin)
+        margin = float(stdtrit(count - 1, 1 - LEVEL / 2)) * stdev(differences) / count**0.5 if count > 1 else inf
+        return cls(centre, centre - margin, centre + margin, max(count - 1, 1))
+
+    def p_value(self, null: float = 0.0) -> float:
+        """Of the two-sided t-test that the true difference is `null`."""
+        error = (self.high - self.mean) / float(stdtrit(self.freedom, 1 - LEVEL / 2))
+        if not error:
+            return float(self.mean == null)
+        return 2 * float(stdtr(self.freedom, -abs(self.mean - null) / error))
 
     @property
     def verdict(self) -> str:
@@ -69,6 +80,40 @@ def differences(
 
 
 def overall(evidence: Iterable[Difference]) -> str:
-    """A claim holds if all of its comparisons do, and fails if any of them does."""
+    """Holds if all of the comparisons do, and fails if any does. `judge` also allows for their number."""
     verdicts = {difference.verdict for difference in evidence}
     return FAILS if FAILS in verdicts else HOLDS if verdicts == {HOLDS} else UNCLEAR
+
+
+def holm(p_values: Sequence[float]) -> list[bool]:
+    """Which tests stay significant under Holm's correction, which holds the chance of any false alarm to 5%."""
+    significant = [False] * len(p_values)
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        if p_values[index] >= LEVEL / (len(p_values) - rank):
+            break
+        significant[index] = True
+    return significant
+
+
+def against(evidence: Sequence[Difference], margin: float = 0.0) -> list[bool]:
+    """Which of a claim's differences lie below −`margin` after Holm's correction."""
+    significant = holm([each.p_value(-margin) for each in evidence])
+    return [clear and each.mean < -margin for clear, each in zip(significant, evidence, strict=True)]
+
+
+def judge(evidence: Iterable[Difference], margin: float = 0.0) -> str:
+    """The verdict on the claim that every difference lies above −`margin`.
+
+    It needs all of them, so that side needs no correction. One is enough to refute it, so that side does.
+    """
+    evidence = list(evidence)
+    if any(against(evidence, margin)):
+        return NOT_REPRODUCED
+    return REPRODUCED if evidence and all(each.low > -margin for each in evidence) else UNCLEAR
+
+
+def starred(table: pd.DataFrame, margin: float = 0.0) -> pd.DataFrame:
+    """A claim's differences as text, with a star on each one that refutes it."""
+    cells = table.stack()
+    stars = [" *" if refutes else "" for refutes in against(list(cells), margin)]
+    return (cells.map(str) + stars).unstack().reindex_like(table)

@@ -3,14 +3,8 @@
 import pandas as pd
 
 from esa.files import SHIPPED
-from esa.methods import METHODS
-from esa.runs.experiment import Experiment
-from esa.runs.search import on_validation
 
 DRIFT_FILE = SHIPPED / "drift.csv"
-# At its tuned rate, rounding alone moves BiC by tens of points on MNIST. No tolerance for that could ever fail.
-_STEADIER = {"bic": on_validation(Experiment("mnist", "bic"), lr=0.01)}
-GUARDED = [*(_STEADIER.get(name) or Experiment("mnist", name) for name in METHODS), Experiment("cifar100", "esa")]
 
 
 def read_drift() -> pd.DataFrame:

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator, StrMethodFormatter
 
 from esa.data.dataset import Images
+from esa.engine.learner import Learner
+from esa.methods import METHODS
 from esa.report import poster
 from esa.report.measures import Runs, measures
 from esa.report.names import method_title, setting_titles
@@ -20,26 +22,8 @@ from esa.runs.record import Run
 from esa.runs.search import SEED, Search
 
 # The colours are from the Okabe-Ito and Paul Tol palettes, made for colour-blind readers.
-LOOKS = {
-    "Joint": ("#000000", "*"),
-    "Fine-tuning": ("#999999", "x"),
-    "ER": ("#56B4E9", "v"),
-    "Replay": ("#0072B2", "s"),
-    "EWC": ("#999933", "<"),
-    "RWalk": ("#DDCC77", ">"),
-    "iCaRL": ("#009E73", "D"),
-    "GDumb": ("#882255", "p"),
-    "BiC": ("#CC79A7", "^"),
-    "DER++": ("#332288", "8"),
-    "RM": ("#E69F00", "h"),
-    "CLS-ER": ("#44AA99", "X"),
-    "ESA": ("#D55E00", "o"),
-    "ESA+": ("#CC3311", "P"),
-    "SLDA": ("#AA4499", "H"),
-    "Small SLDA": ("#EE3377", "."),
-    "Wide SLDA": ("#117733", "d"),
-}
-OTHER = ("#555555", "+")
+LOOKS = {method_title(name): method.look for name, method in METHODS.items()}
+OTHER = Learner.look
 ACCURACY = "A, last accuracy (%)"
 STYLE: dict[Any, Any] = {
     "figure.dpi": 110,

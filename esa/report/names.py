@@ -5,28 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from esa.data.catalog import entry
-from esa.methods.from_file import is_file_method
+from esa.engine import from_file
+from esa.methods import METHODS
 from esa.runs.experiment import Experiment
 
-METHOD_TITLES = {
-    "joint": "Joint",
-    "finetune": "Fine-tuning",
-    "er": "ER",
-    "er_balanced": "Replay",
-    "ewc": "EWC",
-    "rwalk": "RWalk",
-    "icarl": "iCaRL",
-    "gdumb": "GDumb",
-    "bic": "BiC",
-    "derpp": "DER++",
-    "rm": "RM",
-    "clser": "CLS-ER",
-    "esa": "ESA",
-    "esa_plus": "ESA+",
-    "slda": "SLDA",
-    "slda_small": "Small SLDA",
-    "slda_wide": "Wide SLDA",
-}
+METHOD_TITLES = {name: method.title or name for name, method in METHODS.items()}
 
 
 def options_title(options: Mapping[str, object]) -> str:
@@ -36,13 +19,19 @@ def options_title(options: Mapping[str, object]) -> str:
 
 
 def method_title(method: str) -> str:
-    return Path(method).name if is_file_method(method) else METHOD_TITLES.get(method, method)
+    if not from_file.is_file(method):
+        return METHOD_TITLES.get(method, method)
+    declared = from_file.defined.get(method)
+    return (declared and (declared.title or declared.name)) or Path(method).name
 
 
 def method_titles(methods: Sequence[str]) -> list[str]:
-    """Two files of one name are told apart by their paths."""
+    """Two methods of one title are told apart by their paths."""
     uses = Counter(map(method_title, set(methods)))
-    return [method if uses[method_title(method)] > 1 else method_title(method) for method in methods]
+    return [
+        method if uses[method_title(method)] > 1 and from_file.is_file(method) else method_title(method)
+        for method in methods
+    ]
 
 
 def _describe(experiment: Experiment) -> dict[str, str]:

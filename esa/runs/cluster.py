@@ -16,7 +16,7 @@ try:
 except ImportError:
     raise ImportError('workers and scheduler need dask. Run: pip install "esa[cluster]"') from None
 
-from esa.methods.from_file import is_file_method, source_of, sources_sent
+from esa.engine.from_file import source_of, sources_sent
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
 from esa.runs.record import Run
@@ -76,7 +76,7 @@ def train_on_cluster(
 def _collect(
     client: Client, experiments: Sequence[Experiment], threads: int | None, heartbeat: Callable[[], None]
 ) -> Iterator[tuple[Experiment, Run | Exception]]:
-    sources = {each.method: source_of(each.method) for each in experiments if is_file_method(each.method)}
+    sources = {name: source_of(name) for each in experiments for name in each.files}
     pending: dict[Future, Experiment] = {
         client.submit(
             _train_on_worker, experiment, identify(experiment), sources, threads, pure=False, priority=-position

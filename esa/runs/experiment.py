@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from esa.checks import Count, PositiveCount, checked
 from esa.data.catalog import Default, Order, check_dataset, check_imbalance, check_overlap, entry
+from esa.engine.from_file import is_file
+from esa.engine.learner import Learner
 from esa.files import PathLike
 from esa.methods import find_method
-from esa.methods.learner import Learner
-from esa.runs.recipes import find_recipe, tuned
+from esa.runs.recipes import RECIPES, carried_over, find_recipe, tuned
 
 _SPLIT_MNIST = {"tasks": 5, "overlap": 0.0, "imbalance": None, "order": "novel-first", "split": None}
 
@@ -41,7 +42,7 @@ class Experiment:
     seed: int = 1
     """Decides the split and all randomness in training."""
     recipe: str = "cpu"
-    """The network and schedule: cpu, convnet, resnet, pretrained or split-mnist."""
+    """The network and schedule: cpu, convnet, resnet, pretrained, split-mnist, or the path of a Python file."""
     tasks: int | Default = "default"
     """The number of tasks."""
     overlap: float | Default = "default"
@@ -65,6 +66,7 @@ class Experiment:
 
         put("dataset", check_dataset(str(self.dataset)))
         put("method", str(self.method))
+        put("recipe", str(self.recipe))
         fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
         for name in ("tasks", "overlap", "imbalance", "memory"):
             if getattr(self, name) == "default":
@@ -102,18 +104,35 @@ class Experiment:
     @property
     def settings(self) -> Learner.Settings:
         """The method's defaults, overridden by the recipe, the tuned values and `options`, in that order."""
-        kind = find_method(self.method).Settings
-        given = find_recipe(self.recipe).options(self.dataset, self.method, int(self.memory))
-        given = given | tuned(self.recipe, self.dataset, self.method)
+        return self._resolved(tuned(self.recipe, self.dataset, self.method))
+
+    @property
+    def untuned_settings(self) -> Learner.Settings:
+        """Where a search starts."""
+        return self._resolved({})
+
+    def _resolved(self, chosen: Mapping[str, Any]) -> Learner.Settings:
+        kind, recipe = find_method(self.method).Settings, find_recipe(self.recipe)
+        given = carried_over(self.recipe, self.dataset, self.method)
+        given |= recipe.options(self.dataset, self.method, int(self.memory)) | dict(chosen)
+        optimizer = given.get("optimizer", "sgd")
+        if self.options.get("optimizer", optimizer) != optimizer:
+            given.pop("lr", None)  # A rate that suits one optimiser would wreck another.
         usable = {name: value for name, value in given.items() if name in kind.model_fields}
         return kind.parse({**usable, **self.options, "memory": self.memory})
+
+    @property
+    def files(self) -> list[str]:
+        """The user's Python files that decide this run."""
+        named = self.method, self.recipe, getattr(self.settings, "network", "")
+        return [name for name in named if isinstance(name, str) and is_file(name)]
 
     def as_dict(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __str__(self) -> str:
         plain = self.usual().as_dict() | {"method": self.method, "seed": self.seed}
-        plain |= _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
+        plain |= _SPLIT_MNIST if self.recipe in RECIPES and RECIPES[self.recipe].fixed_split else {}
         changed = {name: value for name, value in self.as_dict().items() if value != plain[name]}
         changed |= changed.pop("options", {})
         details = "".join(f", {name} {value}" for name, value in changed.items())

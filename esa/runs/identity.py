@@ -8,8 +8,10 @@ from esa.data import generate
 from esa.data.catalog import entry
 from esa.data.sources import load_dataset
 from esa.data.split import members_fingerprint, read_members
-from esa.methods import find_method, loop
-from esa.methods.from_file import is_file_method, source_digest, source_of
+from esa.engine import loop
+from esa.engine.from_file import is_file, source_digest, source_of
+from esa.engine.learner import Learner
+from esa.methods import find_method
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import find_recipe
 from esa.stems.pretrained import folder_digest
@@ -23,12 +25,15 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
         split = {name: getattr(experiment, name) for name in ("tasks", "overlap", "imbalance", "order")}
     else:
         split = {"file": members_fingerprint(read_members(experiment.split).values())}
-    settings = experiment.settings.model_dump()
+    resolved = experiment.settings
+    settings = resolved.model_dump()
+    if is_file(network := str(settings.get("network"))):
+        settings["network"] = source_digest(source_of(network))
     if content := folder_digest(settings.get("weights", "")):
         settings["weights"] = content
     name, method = experiment.method, find_method(experiment.method)
     revision: object = method.revision
-    if is_file_method(name):  # Its text, and the methods that it builds on. Its place does not matter.
+    if is_file(name):  # Its text, and the methods that it builds on. Its place does not matter.
         revision = [source_digest(source_of(name)), *(vars(each).get("revision") for each in method.__mro__)]
         name = "file"
     return {
@@ -39,15 +44,23 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
         "split": split,
         "seed": experiment.seed,
         "method": name,
-        "recipe": experiment.recipe,
+        "recipe": "file" if is_file(experiment.recipe) else experiment.recipe,
         "settings": settings,
         "revisions": {
             "method": revision,
             "loop": loop.REVISION,
             "recipe": find_recipe(experiment.recipe).revision,
             "split": generate.REVISION,
+            **_foundations(method, resolved),
         },
     }
+
+
+def _foundations(method: type[Learner], settings: Learner.Settings) -> dict[str, int]:
+    """The revisions of a method's parents and stem. A first revision goes unsaid, as in the earliest keys."""
+    parents = {parent.__name__: vars(parent).get("revision", 1) for parent in method.__mro__[1:]}
+    revisions = parents | {"stem": method.stem_revision(settings)}
+    return {name: revision for name, revision in revisions.items() if revision != 1}
 
 
 def digest(value: object) -> str:

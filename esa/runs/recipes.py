@@ -7,10 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from esa.checks import unknown
+from esa.checks import checked, unknown
+from esa.engine import from_file
+from esa.methods import METHODS, find_method
 
 Options = dict[str, Any]
 TUNED_FILE = Path(__file__).with_name("tuned.json")
+
+
+# Where one class fills nearly every batch, unclipped first steps can switch off all units for a rare class.
+_CLIPS = {"mnist": 0.3, "mnist5k": 0.3, "cifar10": 0.3, "cifar100": 0.0}
 
 
 def _is_digits(dataset: str) -> bool:
@@ -25,7 +31,7 @@ def _cpu(dataset: str, method: str, memory: int) -> Options:
     if method == "gdumb":
         length = {"epochs": 8, "batch": 128} if dataset == "cifar100" else {"epochs": 32, "batch": 64}
     network = {"network": "mlp", "mirror": False} if _is_digits(dataset) else {"network": "patches"}
-    return network | length | _from_papers(dataset, method)
+    return network | length | {"clip": _CLIPS.get(dataset, 1.0)} | _from_papers(dataset, method)
 
 
 def _convnet(dataset: str, method: str, memory: int) -> Options:
@@ -38,13 +44,14 @@ def _convnet(dataset: str, method: str, memory: int) -> Options:
         "augment": augment,
         "mirror": not _is_digits(dataset),
     }
-    return shared | _from_papers(dataset, method)
+    return shared | _from_papers(dataset, method) | _on_pixels(dataset, method)
 
 
 def _resnet(dataset: str, method: str, memory: int) -> Options:
     network = "resnet32" if dataset == "cifar100" else "resnet18"
     shared = {"network": network, "epochs": 256 if method == "gdumb" else 60, "batch": 128, "lr": 0.1}
-    return _convnet(dataset, method, memory) | shared | {"weight_decay": 5e-4, "cutmix": 0.5}
+    shared |= {"weight_decay": 5e-4, "cutmix": 0.5}
+    return _convnet(dataset, method, memory) | shared | _on_pixels(dataset, method)
 
 
 def _pretrained(dataset: str, method: str, memory: int) -> Options:
@@ -60,6 +67,14 @@ def _from_papers(dataset: str, method: str) -> Options:
     if method == "clser" and _is_digits(dataset):
         return {"plastic_rate": 1.0, "stable_rate": 0.9}
     return {}
+
+
+def _on_pixels(dataset: str, method: str) -> Options:
+    """RM's schedule and augmentation are part of the published method."""
+    if method != "rm":
+        return {}
+    schedule = {"lr": 0.03 if dataset == "cifar100" else 0.05, "schedule": "restarts", "weight_decay": 1e-4}
+    return schedule | {"autoaugment": True, "cutmix": 0.5}
 
 
 # From the authors' repositories, by memory size. Another size takes the nearest one's.
@@ -103,7 +118,7 @@ def _split_mnist(dataset: str, method: str, memory: int) -> Options:
 
 @dataclass(frozen=True)
 class Recipe:
-    revision: int
+    revision: int | str
     """Raise it when the recipe's network computes something else. A changed setting needs no revision."""
     options: Callable[[str, str, int], Options]
     """Settings for a dataset, a method and a memory size."""
@@ -119,9 +134,32 @@ RECIPES = {
 }
 
 
+def _from_file(name: str) -> Recipe:
+    """The `cpu` recipe, untuned, with the file's `network` and `options` in place of its own."""
+    source = from_file.source_of(name)
+    defined = vars(from_file.execute(name, source))
+    if not defined.keys() & {"network", "options"}:
+        raise ValueError(f"The recipe {name} should define a function network(shape), or options, or both.")
+    network = {"network": name} if "network" in defined and from_file.network_in(name) is not None else {}
+
+    def options(dataset: str, method: str, memory: int) -> Options:
+        own = defined.get("options", {})
+        own = checked(f"The options of {name}", own(dataset, method, memory) if callable(own) else own, Options)
+        # A setting that only some methods have is fine. One that none has is a slip.
+        known = {each for kind in (*METHODS.values(), find_method(method)) for each in kind.Settings.model_fields}
+        for option in own.keys() - (known - {"memory"}):
+            raise unknown(f"option in {name}:", option, known - {"memory"})
+        return _cpu(dataset, method, memory) | network | own
+
+    return Recipe(from_file.source_digest(source), options)
+
+
 def find_recipe(name: str) -> Recipe:
+    """One of the book's recipes, or the one that a Python file defines."""
+    if from_file.is_file(name):
+        return _from_file(name)
     if name not in RECIPES:
-        raise unknown("recipe", name, RECIPES)
+        raise unknown("recipe", name, [*RECIPES, "a path ending in .py"])
     return RECIPES[name]
 
 
@@ -133,3 +171,14 @@ def _tuned() -> dict[str, dict[str, dict[str, Options]]]:
 def tuned(recipe: str, dataset: str, method: str) -> Options:
     """The settings that won on validation, if that search was made. mnist5k takes MNIST's."""
     return _tuned().get(recipe, {}).get("mnist" if _is_digits(dataset) else dataset, {}).get(method, {})
+
+
+def carried_over(recipe: str, dataset: str, method: str) -> Options:
+    """Where no search was made, the batches that the method chose in the nearest one.
+
+    Left to their classes' defaults, ESA would get half-and-half batches and most of its rivals would not.
+    """
+    if recipe == "split-mnist":
+        return {}
+    nearest = tuned("cpu", dataset, method) or tuned("cpu", "cifar10", method)
+    return {name: value for name, value in nearest.items() if name == "batches"}

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from esa.data.dataset import Dataset
-from esa.methods.learner import Learner, as_tensor
+from esa.engine.learner import Learner, as_tensor
 
 CHUNK = 2500
 

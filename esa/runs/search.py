@@ -2,72 +2,99 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import mean
-from typing import Any
+from statistics import mean, stdev
+from typing import Any, get_args
 
-from esa.data.catalog import BUILT_IN
+from esa.checks import unknown
+from esa.engine.batches import Drawing
+from esa.engine.ladders import THREES
+from esa.engine.loop import Trained
+from esa.engine.optimizers import USUAL_RATES
 from esa.methods import find_method
-from esa.methods.slda import SLDA
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 
 Sweep = Callable[[Sequence[Experiment]], list[Run]]
 SEED = 0
 REPEAT_SEEDS = (7, 8)  # No table uses them.
-POSTER_BASELINES = ("ewc", "rwalk", "icarl", "gdumb", "bic", "derpp", "rm", "clser")
+FINALISTS = 3
 
 
 @dataclass(frozen=True)
 class Knob:
     name: str
-    ladder: tuple[float, ...]
+    ladder: tuple[Any, ...]
     """Every value that the search may reach, in order."""
-    first: tuple[float, ...]
+    first: tuple[Any, ...]
     """The values tried in any case."""
-    start: float
+    start: Any
     """The value while other settings are searched."""
 
 
-def around(name: str, ladder: tuple[float, ...], start: float) -> Knob:
-    middle = ladder.index(start)
-    return Knob(name, ladder, ladder[max(middle - 1, 0) : middle + 2], start)
+def around(name: str, ladder: Sequence[Any], start: Any, above: int = 1) -> Knob:
+    """Begin at the rung nearest to `start`, with its neighbours. A few values, or names, are all tried."""
+    ladder = tuple(ladder)
+    if not all(isinstance(value, int | float) for value in (*ladder, start)):
+        return Knob(name, ladder, ladder, start if start in ladder else ladder[0])
+    middle = min(range(len(ladder)), key=lambda rung: abs(ladder[rung] - start))
+    first = ladder if len(ladder) <= 3 else ladder[max(middle - 1, 0) : middle + 1 + above]
+    return Knob(name, ladder, first, ladder[middle])
 
 
-_TWOS = tuple(2.0**power for power in range(-3, 9))
-_THREES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_TENS = (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
-LR = Knob("lr", _THREES, (0.01, 0.03, 0.1, 0.3), 0.03)
-WEIGHT_DECAY = around("weight_decay", (0.0, *_THREES), 1e-3)
-SHRINKAGE = Knob("shrinkage", _THREES, (0.003, 0.01, 0.03, 0.1, 0.3), 0.03)
+BATCHES = around("batches", get_args(Drawing), "shuffled")
+LR = around("lr", THREES, USUAL_RATES["sgd"], above=2)
+WEIGHT_DECAY = around("weight_decay", (0.0, *THREES), 1e-3)
+SHRINKAGE = around("shrinkage", THREES, 0.03)
+CLIPS = (0.3, 1.0, 0.0)
+
+
+def _draws_on_a_memory(experiment: Experiment) -> bool:
+    method = find_method(experiment.method)
+    return issubclass(method, Trained) and method.remember is not Trained.remember
+
+
+def _accepts(experiment: Experiment, name: str, value: Any) -> bool:
+    try:
+        replace(experiment, options={**experiment.options, name: value})
+    except ValueError:
+        return False
+    return True
+
+
+def knobs_of(experiment: Experiment) -> list[Knob]:
+    """The loop's settings, which every method searches, and those that the method declares as its own."""
+    method, untuned = find_method(experiment.method), dict(experiment.untuned_settings)
+    for name in method.search.keys() - untuned.keys():
+        raise unknown("setting to search", name, untuned)
+    ladders = {"clip": CLIPS, **method.search, "weight_decay": WEIGHT_DECAY.ladder}
+    knobs = [BATCHES] if _draws_on_a_memory(experiment) else []
+    if "lr" in untuned and "lr" not in method.search:
+        knobs.append(around("lr", THREES, USUAL_RATES.get(untuned.get("optimizer", "sgd"), LR.start), above=2))
+    for name in (name for name in ladders if name in untuned):
+        # A fixed stem, for one, rules out augmentation.
+        if len(usable := [value for value in ladders[name] if _accepts(experiment, name, value)]) > 1:
+            knobs.append(around(name, usable, untuned[name]))
+    if not knobs:
+        raise ValueError(f"{experiment.method} has nothing to search. Declare `search` on its class.")
+    return knobs
 
 
 def knobs_for(method: str, dataset: str) -> list[Knob]:
-    """The learning rate, if it has one, then the settings that are most the method's own."""
-    if issubclass(find_method(method), SLDA):
-        return [SHRINKAGE, Knob("normalised", (False, True), (False, True), True)]
-    own = {
-        "ewc": [around("penalty", _TENS, 1.0)],
-        "rwalk": [around("penalty", _TENS, 1.0)],
-        "icarl": [around("distillation", _THREES, 1.0)],
-        "bic": [around("distillation", _THREES, 1.0)],
-        "esa_plus": [around("distillation", _THREES, 1.0)],
-        "gdumb": [around("epochs", (2, 4, 8, 16, 32, 64, 128, 256), 8 if dataset == "cifar100" else 32)],
-        # A reservoir holds few rare images, so the published β may give their labels too little weight.
-        "derpp": [
-            around("alpha", _THREES, 0.1),
-            around("beta", _TWOS, 1.0 if dataset.startswith("mnist") else 0.5),
-        ],
-        # The lag is our adaptation, so no paper offers a value for it.
-        "clser": [around("lag", _THREES, 0.3), around("consistency", _THREES, 0.1)],
-    }
-    settings = find_method(method).Settings.model_fields
-    if "lr" not in settings:
-        raise ValueError(f"{method} has no learning rate. Search its settings with Search and Knob of your own.")
-    return [LR, *own.get(method, [WEIGHT_DECAY] if "weight_decay" in settings else [])]
+    return knobs_of(Experiment(dataset, method))
 
 
 def on_validation(experiment: Experiment, **options: Any) -> Experiment:
     return replace(experiment, seed=SEED, evaluate_on="validation", options={**experiment.options, **options})
+
+
+def repeats(trial: Experiment) -> list[Experiment]:
+    return [replace(trial, seed=seed) for seed in (SEED, *REPEAT_SEEDS)]
+
+
+def steady_score(runs: Sequence[Run]) -> float:
+    """The mean less the standard deviation: of two settings that score alike, the steadier wins."""
+    accuracies = [run.accuracy for run in runs]
+    return mean(accuracies) - stdev(accuracies)
 
 
 @dataclass
@@ -78,16 +105,16 @@ class Search:
     knobs: Sequence[Knob]
     trials: dict[Experiment, Run] = field(default_factory=dict)
     repeated_rate: float | None = None
-    """The learning rate that won on three seeds, where one seed was not enough."""
+    """The learning rate that won the final, once that is over."""
+    final: bool = True
+    """Repeat the best few trials on two more seeds, and choose among them."""
+    finalists: list[Experiment] = field(default_factory=list)
 
     @property
     def winner(self) -> Experiment:
-        eligible = (
-            trial
-            for trial in self.trials
-            if trial.seed == SEED and self.repeated_rate in (None, trial.options.get("lr"))
-        )
-        return max(eligible, key=lambda trial: self.trials[trial].accuracy)
+        if self.finalists:
+            return max(self.finalists, key=lambda trial: steady_score(self.runs_of(trial)))
+        return self._ranked()[0]
 
     @property
     def best(self) -> Run:
@@ -97,31 +124,45 @@ class Search:
     def chosen(self) -> dict[str, Any]:
         return {knob.name: self.winner.options[knob.name] for knob in self.knobs}
 
+    def runs_of(self, trial: Experiment) -> list[Run]:
+        """A trial's run and its repeats."""
+        return [self.trials[each] for each in repeats(trial) if each in self.trials]
+
     def rounds(self) -> Iterator[list[Experiment]]:
         """Yield the trials to make next. The caller puts their runs in `trials` before asking again."""
         settled = {knob.name: knob.start for knob in self.knobs}
-        for knob in self.knobs:
-            tried: list[float] = []
-            values = list(knob.first)
-            while values:
-                yield [on_validation(self.experiment, **settled | {knob.name: value}) for value in values]
-                tried += values
-                settled = self.chosen
-                place = knob.ladder.index(settled[knob.name])
-                values = [value for value in knob.ladder[max(place - 1, 0) : place + 2] if value not in tried]
-            if knob.name == "lr" and settled["lr"] > max(LR.first):
-                yield from self._repeat_rates(up_to=settled["lr"])
-                settled = self.chosen
+        # The best learning rate depends on the batches, so each way of drawing them gets a search of its own.
+        crossed = [knob.name for knob in self.knobs[:2]] == ["batches", "lr"]
+        for knob in self.knobs[crossed:]:
+            ways = [{"batches": way} for way in self.knobs[0].first] if crossed and knob.name == "lr" else [{}]
+            while wanted := [trial for way in ways for trial in self._next_rungs(knob, settled | way)]:
+                yield wanted
+            settled = self.chosen
+        if self.final and "lr" in settled:
+            finalists = self._best_by_rate()[:FINALISTS]
+            yield [each for trial in finalists for each in repeats(trial)]
+            self.finalists = finalists
+            self.repeated_rate = self.chosen["lr"]
 
-    def _repeat_rates(self, up_to: float) -> Iterator[list[Experiment]]:
-        """A rate above the first grid can win on one seed and collapse on the next, so it must win on three."""
-        repeats = {
-            trial.options["lr"]: [replace(trial, seed=seed) for seed in (SEED, *REPEAT_SEEDS)]
-            for trial in self.trials
-            if trial.options["lr"] <= up_to
-        }
-        yield [trial for group in repeats.values() for trial in group]
-        self.repeated_rate = max(repeats, key=lambda lr: sum(self.trials[each].accuracy for each in repeats[lr]))
+    def _next_rungs(self, knob: Knob, others: dict[str, Any]) -> list[Experiment]:
+        """The knob's first values, and after them any untried neighbour of the best so far."""
+        rungs = [on_validation(self.experiment, **others | {knob.name: value}) for value in knob.ladder]
+        wanted = [rung for rung, value in zip(rungs, knob.ladder, strict=True) if value in knob.first]
+        if all(rung in self.trials for rung in wanted):
+            best = rungs.index(next(trial for trial in self._ranked() if trial in rungs))
+            wanted = rungs[max(best - 1, 0) : best + 2]
+        return [rung for rung in wanted if rung not in self.trials]
+
+    def _ranked(self) -> list[Experiment]:
+        first_seed = (trial for trial in self.trials if trial.seed == SEED)
+        return sorted(first_seed, key=lambda trial: -self.trials[trial].accuracy)
+
+    def _best_by_rate(self) -> list[Experiment]:
+        """The best trial for each pair of batches and rate, best first. Nearer kin would be as unsteady."""
+        best: dict[object, Experiment] = {}
+        for trial in self._ranked():
+            best.setdefault((trial.options.get("batches"), trial.options["lr"]), trial)
+        return list(best.values())
 
 
 def tune(searches: Sequence[Search], sweep: Sweep) -> Sequence[Search]:
@@ -135,22 +176,11 @@ def tune(searches: Sequence[Search], sweep: Sweep) -> Sequence[Search]:
 
 
 def tune_learning_rates(variants: Sequence[Experiment], sweep: Sweep) -> Sequence[Search]:
-    """Give each variant of a method its own learning rate, starting around the one that it inherits."""
-    rates = [variant.settings.model_dump()["lr"] for variant in variants]
-    knobs = [around("lr", tuple(sorted({*LR.ladder, rate})), rate) for rate in rates]
-    return tune([Search(variant, [knob]) for variant, knob in zip(variants, knobs, strict=True)], sweep)
-
-
-def best_baseline(setting: Experiment | str, sweep: Sweep) -> str:
-    """The poster's baseline that does best on validation: in the usual setting, if the dataset is built in.
-
-    One whose learning rate needed three seeds counts with its mean over them.
-    """
-    setting = Experiment(setting) if isinstance(setting, str) else setting
-    setting = Experiment(setting.dataset) if setting.dataset in BUILT_IN else replace(setting, options={})
-    trials = [on_validation(replace(setting, method=method)) for method in POSTER_BASELINES]
-    bold = [trial for trial in trials if trial.settings.model_dump()["lr"] > max(LR.first)]
-    runs = sweep(trials + [replace(trial, seed=seed) for trial in bold for seed in REPEAT_SEEDS])
-    return max(
-        POSTER_BASELINES, key=lambda name: mean(run.accuracy for run in runs if run.experiment.method == name)
-    )
+    """Give each variant of a method its own batches, unless it names them, and its own learning rate."""
+    searches = []
+    for variant in variants:
+        inherited = dict(variant.settings)["lr"]
+        batches = [BATCHES] if _draws_on_a_memory(variant) and "batches" not in variant.options else []
+        rate = around("lr", sorted({*LR.ladder, inherited}), inherited)
+        searches.append(Search(variant, [*batches, rate], final=False))
+    return tune(searches, sweep)

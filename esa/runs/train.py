@@ -8,14 +8,16 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from esa.data.dataset import Dataset
 from esa.data.generate import make_split, split_in_order
 from esa.data.sources import load_dataset
 from esa.data.split import Split, load_split
+from esa.engine.learner import Learner, Task
+from esa.engine.state import load_state, save_state
 from esa.files import NewerFormat, cache_folder
 from esa.methods import find_method
-from esa.methods.learner import Learner, Task
-from esa.methods.state import load_state, save_state
 from esa.runs.experiment import Experiment
 from esa.runs.identity import digest, identify
 from esa.runs.provenance import provenance
@@ -23,7 +25,8 @@ from esa.runs.recipes import find_recipe
 from esa.runs.record import Run
 from esa.runs.scoring import Scorer
 
-# Seeding is global to a process, so a worker with several threads still trains one run at a time.
+# Processor time and the global generators belong to the whole process, so
+# a worker with several threads still trains one run at a time.
 _ONE_AT_A_TIME = threading.Lock()
 _generate = lru_cache(maxsize=4)(make_split)
 
@@ -44,7 +47,7 @@ def split_for(experiment: Experiment, data: Dataset) -> Split:
 
 def train(experiment: Experiment, on_progress: Callable[[float], None] = lambda share: None) -> Run:
     """Train, carrying on after the last finished task if this experiment was interrupted."""
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, torch.backends.cudnn.flags(enabled=True, deterministic=True):
         return _train(experiment, on_progress)
 
 

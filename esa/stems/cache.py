@@ -18,6 +18,7 @@ from torch import Tensor
 from esa.checks import Weight, checked
 from esa.files import atomic, cache_folder
 from esa.stems.stem import Stem
+from esa.streams import OwnDraws, generator
 
 FORMAT = 1
 DEFAULT_GIGABYTES = 8
@@ -44,12 +45,13 @@ _fitted: dict[tuple[object, ...], tuple[dict[str, Tensor], float]] = {}
 
 def fit_once(stem: Stem, images: Tensor) -> float:
     """Fit the stem, or copy a recent fit to the same images and seed. Returns the seconds that this saved."""
-    key = (stem.variant, stem.width, torch.initial_seed(), images.shape, *_keys(images))
+    key = (stem.variant, stem.width, generator().initial_seed(), images.shape, *_keys(images))
     if key in _fitted:
         stem.load_state_dict(_fitted[key][0])
         return _fitted[key][1]
     started = time.process_time()
-    stem.fit(images)
+    with OwnDraws():
+        stem.fit(images)
     if len(_fitted) == REMEMBERED_FITS:
         del _fitted[next(iter(_fitted))]
     _fitted[key] = deepcopy(stem.state_dict()), time.process_time() - started

@@ -1,8 +1,14 @@
 """A backbone under a head that grows with the classes."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
+from esa import backbones
+from esa.engine import from_file
 from esa.model import Experts, random_rows
 
 
@@ -40,6 +46,13 @@ class Network(nn.Module):
         self.body, self.width, self.mixed_precision = body, width, mixed_precision
         self.head: Head | Experts = Head(width)
 
+    @torch.no_grad()
+    def widen(self, body: nn.Module, width: int) -> None:
+        """Take a backbone that gives the old features and then more. The head starts by ignoring the new ones."""
+        assert isinstance(self.head, Head), "only a single head can be widened"
+        self.head.weight = nn.Parameter(nn.functional.pad(self.head.weight, (0, width - self.width)))
+        self.body, self.width = body.to(self.head.weight.device), width
+
     def features(self, inputs: Tensor) -> Tensor:
         if not self.mixed_precision:
             return self.body(inputs.float())
@@ -48,6 +61,32 @@ class Network(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.features(inputs))
+
+
+def new_backbone(name: str, shape: Sequence[int]) -> tuple[nn.Module, int]:
+    """One of the package's networks, or the one that a Python file defines, and its number of features."""
+    if not from_file.is_file(name):
+        return backbones.build(cast(backbones.Name, name), shape)
+    body = nn.Sequential(backbones.Pixels(0, 1), from_file.network_in(name)(tuple(shape)))
+    with torch.no_grad():
+        features = body.eval()(torch.zeros(2, *shape))
+    if features.ndim != 2:
+        raise ValueError(f"The network of {name} should give images × features, not {list(features.shape)}.")
+    return body.train(), features.shape[1]
+
+
+@contextmanager
+def training_only(network: nn.Module, parameters: Sequence[nn.Parameter]) -> Iterator[None]:
+    """Within the block, all other weights are frozen, and so are BatchNorm's statistics."""
+    before = {weights: weights.requires_grad for weights in [*network.parameters(), *parameters]}
+    chosen, training = set(parameters), network.training
+    for weights in before:
+        weights.requires_grad_(weights in chosen)
+    network.eval()
+    yield
+    network.train(training)
+    for weights, needed in before.items():
+        weights.requires_grad_(needed)
 
 
 @torch.no_grad()

@@ -7,10 +7,10 @@ from typing import Any
 from esa.data.catalog import BUILT_IN
 from esa.data.sources import load_dataset
 from esa.runs.experiment import Experiment
-from esa.runs.readings import PLAIN
 from esa.runs.record import Run
 from esa.runs.search import Sweep, tune_learning_rates
 from esa.runs.train import split_for
+from esa.studies.readings import PLAIN
 
 Named = list[tuple[str, Experiment]]
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -42,7 +42,7 @@ def ablate(
 
 
 def at_own_rates(variants: Named, sweep: Sweep, but: Sequence[str] = ()) -> Named:
-    """Each variant with its own learning rate from validation, unless its options give one.
+    """Each variant with its own batches and learning rate from validation, unless its options give a rate.
 
     The rate that it inherits suits another method, and could handicap it. `but` names those that are tuned already.
     """

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from esa.methods.learner import seeded
-from esa.methods.loop import NO_ROWS, Trained
+from esa.engine.batches import NO_ROWS
+from esa.engine.loop import Trained
+from esa.streams import seeded
 
 
 class Retrained(Trained):
@@ -17,8 +18,7 @@ class Retrained(Trained):
     def update(self, images: Tensor, labels: Tensor) -> None:
         if len(self.counts) == 1:
             self.start(images)
-            self.net = self.new_network()
-        self.grow(len(self.counts))
+        self.prepare_network(fresh=len(self.counts) == 1)
         images, labels = torch.cat([self.memory_images, images]), torch.cat([self.memory_labels, labels])
         kept = self.choose(labels)
         self.memory_images, self.memory_labels, self.up_to_date = images[kept], labels[kept], False
@@ -26,8 +26,7 @@ class Retrained(Trained):
     def scores(self, images: Tensor) -> Tensor:
         if not self.up_to_date:
             with seeded(self.seed, "training", len(self.counts)), torch.enable_grad():
-                self.net = self.new_network()
-                self.grow(len(self.counts))
+                self.prepare_network(fresh=True)
                 self.pool = self.gather(images[NO_ROWS], NO_ROWS)
                 self.train()
                 self.release()

@@ -1,6 +1,5 @@
 """Augmentation of a whole batch at once, on its own device."""
 
-import random
 from collections.abc import Sequence
 from typing import Literal
 
@@ -8,8 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from esa.engine.batches import shuffle
+from esa.streams import OwnDraws, generator, rng
+
 Augmentation = Literal["none", "crop", "crop-flip"]
 PADDING = 4
+IMAGES_PER_DRAW = 8  # AutoAugment's draws are shared, since one for each image would cost more than the step.
 
 
 def augmented(images: Tensor, kind: Augmentation) -> Tensor:
@@ -17,12 +20,21 @@ def augmented(images: Tensor, kind: Augmentation) -> Tensor:
     if kind == "none":
         return images
     count, _, height, width = images.shape
-    top, left = torch.randint(2 * PADDING + 1, (2, count, 1))
+    top, left = torch.randint(2 * PADDING + 1, (2, count, 1), generator=generator())
     rows, columns = top + torch.arange(height), left + torch.arange(width)
     if kind == "crop-flip":
-        columns = torch.where(torch.rand(count, 1) < 0.5, columns.flip(1), columns)
+        columns = torch.where(torch.rand(count, 1, generator=generator()) < 0.5, columns.flip(1), columns)
     padded = F.pad(images, (PADDING,) * 4).permute(0, 2, 3, 1)
     return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
+
+
+def autoaugmented(images: Tensor) -> Tensor:
+    """AutoAugment's policy for CIFAR-10 (Cubuk et al., 2019). Its many small operations are quickest on the CPU."""
+    from torchvision.transforms import v2  # Slow to import, and most runs never need it.
+
+    policy = v2.AutoAugment(v2.AutoAugmentPolicy.CIFAR10, fill=128)
+    with OwnDraws():
+        return torch.cat([policy(group) for group in images.cpu().split(IMAGES_PER_DRAW)]).to(images.device)
 
 
 def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]:
@@ -30,11 +42,11 @@ def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]
 
     Returns the images, each one's partner, and the share of pixels that are still its own.
     """
-    partners = torch.cat([rows[torch.randperm(len(rows))] for rows in torch.arange(len(images)).split(list(parts))])
-    scale = random.random() ** 0.5
+    partners = torch.cat([shuffle(rows) for rows in torch.arange(len(images)).split(list(parts))])
+    scale = rng().random() ** 0.5
     box = []
     for side in images.shape[2:]:
-        centre, reach = random.randrange(side), int(side * scale) // 2
+        centre, reach = rng().randrange(side), int(side * scale) // 2
         box.append(slice(max(centre - reach, 0), centre + reach))
     mixed, patch = images.clone(), images[partners][..., box[0], box[1]]
     mixed[..., box[0], box[1]] = patch

@@ -1,6 +1,5 @@
 """Memory policies: which rows of the pool to keep."""
 
-import random
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -8,8 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.methods.loop import NO_ROWS, Trained, shuffle
-from esa.methods.network import evaluate
+from esa.engine.batches import NO_ROWS, shuffle
+from esa.engine.loop import Trained
+from esa.engine.network import evaluate
+from esa.streams import generator, rng
 
 
 def quotas(sizes: list[int], capacity: int) -> list[int]:
@@ -77,7 +78,7 @@ class Reservoir:
             self.offered += 1
             if len(self.slots) < self.capacity:
                 self.slots.append(row)
-            elif (slot := int(random.random() * self.offered)) < self.capacity:
+            elif (slot := int(rng().random() * self.offered)) < self.capacity:
                 self.slots[slot] = row
             else:
                 continue
@@ -92,4 +93,4 @@ class Reservoir:
         return self._rows
 
     def draw(self, count: int) -> Tensor:
-        return self.rows.index_select(0, torch.randperm(len(self.slots))[:count])
+        return self.rows.index_select(0, torch.randperm(len(self.slots), generator=generator())[:count])

@@ -1,12 +1,14 @@
 """The base of learners that may see images through a fixed stem."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, Field, field_validator
 from torch import Tensor
 
-from esa.methods.learner import Learner
+from esa.checks import added
+from esa.engine.learner import Learner
+from esa.stems import patches, pretrained
 from esa.stems.cache import CachedStem, fit_once
 from esa.stems.pretrained import PretrainedStem
 from esa.stems.stem import Stem
@@ -25,9 +27,9 @@ class OwnStemOnly(BaseModel):
 
 class Stemmed(Learner):
     class Settings(Learner.Settings):
-        weights: str = Field("", exclude_if=lambda weights: not weights)
+        weights: str = added("")
         """A pretrained model to use as the stem: its name on the Hugging Face hub, or a folder."""
-        resolution: int = Field(224, ge=16, le=1024, exclude_if=lambda side: side == 224)
+        resolution: Annotated[int, Field(ge=16, le=1024)] = added(224)
         """The side, in pixels, to which images are resized for that model."""
 
     settings: Settings
@@ -39,6 +41,10 @@ class Stemmed(Learner):
     @abstractmethod
     def own_stem(self) -> Stem | None:
         """The unfitted stem to use where there are no pretrained weights."""
+
+    @classmethod
+    def stem_revision(cls, settings: Any) -> int:
+        return pretrained.REVISION if settings.weights else patches.REVISION
 
     def start(self, images: Tensor) -> None:
         """Fit the stem, if there is one, to the first task's images."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
-from esa.runs.search import WEIGHT_DECAY, Sweep, on_validation
+from esa.runs.search import Sweep, on_validation
 
 Reading = dict[str, Any]
 
@@ -29,8 +29,11 @@ RATES = (0.03, 0.1)
 
 def trials(change: Reading, settings: Sequence[Experiment]) -> list[Experiment]:
     """The plain reading with `change`, in each setting and at each rate."""
-    options = PLAIN | change | {"weight_decay": WEIGHT_DECAY.start}
-    return [on_validation(setting, **options, lr=rate) for setting in settings for rate in RATES]
+    wanted = []
+    for setting in settings:
+        untuned = setting.untuned_settings.model_dump(include={"clip", "weight_decay"})
+        wanted += [on_validation(setting, **untuned | PLAIN | change, lr=rate) for rate in RATES]
+    return wanted
 
 
 def score(runs: Sequence[Run]) -> float:

@@ -1,10 +1,10 @@
-"""A user's method: one Python file outside the package."""
+"""A user's method, recipe or network: one Python file outside the package."""
 
 import hashlib
 import inspect
 import linecache
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -12,12 +12,16 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
-from esa.methods.learner import Learner
+from torch import nn
+
+from esa.engine.learner import Learner
 
 _sent: ContextVar[Mapping[str, str] | None] = ContextVar("sent", default=None)
+defined: dict[str, type[Learner]] = {}
+"""The method that each file gave when it last ran. Tables look here, since showing a run must run no file."""
 
 
-def is_file_method(name: str) -> bool:
+def is_file(name: str) -> bool:
     return name.endswith(".py")
 
 
@@ -25,7 +29,7 @@ def source_of(name: str) -> str:
     if name in (sent := _sent.get() or {}):
         return sent[name]
     if not (path := Path(name).expanduser()).is_file():
-        raise FileNotFoundError(f"There is no method file at {path.absolute()}.")
+        raise FileNotFoundError(f"There is no Python file at {path.absolute()}.")
     return decode_source(path.read_bytes())
 
 
@@ -44,13 +48,24 @@ def sources_sent(sources: Mapping[str, str]) -> Iterator[None]:
 
 
 @cache
-def define(name: str, source: str) -> type[Learner]:
-    """Run the file's text, and return the method that it defines. `import` could serve an older version."""
-    module = ModuleType(f"esa_method_{source_digest(source)}")
+def execute(name: str, source: str) -> ModuleType:
+    """Run the file's text. `import` could serve an older version."""
+    module = ModuleType(f"esa_file_{source_digest(source)}")
     module.__file__ = name
     sys.modules[module.__name__] = module
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     exec(compile(source, name, "exec"), vars(module))
+    return module
+
+
+def define(name: str, source: str) -> type[Learner]:
+    defined[name] = method_in(execute(name, source))
+    return defined[name]
+
+
+def method_in(module: ModuleType) -> type[Learner]:
+    """The one method that a module defines. Classes that it builds on do not count."""
+    name = module.__file__
     own = [
         each
         for each in vars(module).values()
@@ -64,3 +79,10 @@ def define(name: str, source: str) -> type[Learner]:
     if inspect.isabstract(method):
         raise ValueError(f"{name}: {method.__name__} lacks {' and '.join(sorted(method.__abstractmethods__))}.")
     return method
+
+
+def network_in(name: str) -> Callable[[tuple[int, ...]], nn.Module]:
+    network = getattr(execute(name, source_of(name)), "network", None)
+    if not callable(network) or isinstance(network, nn.Module):
+        raise ValueError(f"{name} should define a function network(shape), which returns a new torch module.")
+    return network

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from esa.runs.ablations import Named, at_own_rates
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 from esa.runs.search import Sweep, tune_learning_rates
+from esa.studies.ablations import Named, at_own_rates
 
 PRETRAINED = ("joint", "er_balanced", "esa", "esa_plus", "slda")
 # Each kept step includes those before it. Each of the others changes ESA+ in one way.
 KEPT: dict[str, tuple[str, dict[str, Any]]] = {
     "ESA": ("esa", {}),
     "Logit adjustment for w": ("esa", {"balance": "logit-adjustment"}),
-    "+ distillation": ("esa_plus", {"batches": "halves", "herding": False}),
-    "+ shuffled batches": ("esa_plus", {"herding": False}),
+    "+ distillation": ("esa_plus", {"herding": False}),
     "+ herding: ESA+": ("esa_plus", {}),
 }
 DROPPED: dict[str, tuple[str, dict[str, Any]]] = {
@@ -26,7 +25,7 @@ DROPPED: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def steps(setting: Experiment, sweep: Sweep, **head: str) -> Named:
-    """Every step as an experiment, at its own learning rate."""
+    """Every step as an experiment, with its own batches and learning rate."""
     variants = [
         (name, replace(setting, method=method, options={**setting.options, **options, **head}))
         for name, (method, options) in (KEPT | DROPPED).items()
@@ -37,7 +36,7 @@ def steps(setting: Experiment, sweep: Sweep, **head: str) -> Named:
 def replay_with_bytes_of(runs: Sequence[Run], sweep: Sweep) -> list[Run]:
     """For each run of streaming LDA, replay on the same split with images that fill those bytes.
 
-    Its network comes on top. Its learning rate is chosen again for that memory, in the dataset's usual setting.
+    Its network comes on top. Its batches and rate are chosen again for that memory, in the dataset's usual setting.
     """
     wanted = [
         replace(run.experiment, method="er_balanced", memory=run.diagnostics["bytes_in_images"], options={})

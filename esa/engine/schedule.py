@@ -3,17 +3,19 @@
 import math
 from typing import Literal
 
-Schedule = Literal["constant", "cosine", "restarts"]
+Schedule = Literal["constant", "cosine", "linear", "restarts"]
 WARM_UP = 0.05
 
 
 def rate(schedule: Schedule, epoch: float, epochs: int) -> float:
     """The share of the full learning rate after `epoch` epochs, which may be a fraction."""
+    done = epoch / epochs
+    if schedule == "linear":
+        return min(1, done / WARM_UP) * (1 - done)
     if schedule == "cosine":
-        done = epoch / epochs
         return min(1, done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
     if schedule == "restarts":
-        # GDumb's: one epoch at a tenth, then cosines of 1, 2, 4 … epochs down to a hundredth.
+        # GDumb's and RM's: one epoch at a tenth, then cosines of 1, 2, 4 … epochs down to a hundredth.
         whole = int(epoch)
         if whole == 0:
             return 0.1

@@ -1,22 +1,20 @@
 """The interface that every method implements, gradient-trained or not."""
 
-import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict, ValidationError
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from esa.checks import Count, explain, unknown
-from esa.data.dataset import Images, draw
+from esa.data.dataset import Images
+from esa.engine.state import State, count_bytes
 from esa.hardware import pick_device
-from esa.methods.state import State, count_bytes
+from esa.streams import seeded
 
 
 def as_tensor(images: Images) -> Tensor:
@@ -34,22 +32,6 @@ class Task:
     @classmethod
     def of(cls, images: Images) -> "Task":
         return cls(as_tensor(images), images.labels.tolist())
-
-
-@contextmanager
-def seeded(*parts: object) -> Iterator[None]:
-    """Seed torch, NumPy and `random` for a block, and leave the caller's generators as they were."""
-    seed = int.from_bytes(draw(*parts)[:4])
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
-        torch.manual_seed(seed)
-        random.seed(seed)
-        np.random.seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
 
 
 class Learner(ABC):
@@ -72,12 +54,27 @@ class Learner(ABC):
                 name = str(error.errors()[0]["loc"][0])
                 raise explain(name, values[name], error) from None
 
+    name: ClassVar[str] = ""
+    """What an experiment calls a method of the package. It is not inherited, nor are the next three."""
+    title: ClassVar[str] = ""
+    """Its row in a table."""
+    citation: ClassVar[str] = ""
+    """Who published it, and when."""
+    look: ClassVar[tuple[str, str]] = ("#555555", "+")
+    """Its colour and marker in plots."""
+    search: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """Its own settings to choose on validation, each with its values in order. The loop's are searched anyway."""
     revision: ClassVar[int] = 1
-    """Raise it when the method computes something else. That retires its stored runs."""
+    """Raise it when the method computes something else. That retires its stored runs, and its subclasses'."""
     offline: ClassVar[bool] = False
     """Whether the method keeps all data and is scored only after the last task."""
     keeps: ClassVar[tuple[str, ...]] = ("classes", "image_shape", "counts")
     """The attributes that last from task to task. Each subclass lists only its own."""
+
+    def __init_subclass__(cls, **arguments: Any) -> None:
+        super().__init_subclass__(**arguments)
+        for label in {"name", "title", "citation", "look"} - vars(cls).keys():
+            setattr(cls, label, getattr(Learner, label))
 
     def __init__(self, settings: Settings, seed: int = 1, device: torch.device | None = None) -> None:
         self.settings, self.seed, self.device = settings, seed, device or pick_device()
@@ -122,6 +119,11 @@ class Learner(ABC):
     def seconds_saved(self) -> float:
         """Processor time that caches have spared this learner. A run adds it to its own."""
         return 0.0
+
+    @classmethod
+    def stem_revision(cls, settings: Any) -> int:
+        """The revision of the stem that these settings use. It is part of a run's key."""
+        return 1
 
     def classes_after(self, tasks: int) -> int:
         """How many classes the first `tasks` tasks held. They are the first entries of `classes`."""

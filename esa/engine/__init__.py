@@ -1,0 +1,1 @@
+"""What the methods stand on: the learner, the one loop, and the parts that it draws on."""

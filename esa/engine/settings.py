@@ -1,0 +1,75 @@
+"""The settings of the loop, which reach every method that trains."""
+
+from typing import Annotated, Any, get_args
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from esa import backbones
+from esa.checks import Count, Positive, PositiveCount, Share, Weight, added, unknown
+from esa.engine import optimizers
+from esa.engine.augment import Augmentation
+from esa.engine.batches import Drawing
+from esa.engine.from_file import is_file
+from esa.engine.schedule import Schedule
+from esa.engine.stemmed import Stemmed
+
+ON_A_STEM = ("patches", "pretrained")
+
+
+def _known_network(name: str) -> str:
+    if name not in get_args(backbones.Name) and not is_file(name):
+        raise unknown("network", name, [*get_args(backbones.Name), "a path ending in .py"])
+    return name
+
+
+class LoopSettings(Stemmed.Settings):
+    network: Annotated[str, AfterValidator(_known_network)] = "mlp"
+    """The backbone, or a Python file that defines one. "patches" and "pretrained" are a stem under one layer."""
+    optimizer: optimizers.Name = added("sgd")
+    """SGD, AdamW or Muon."""
+    lr: Positive = Field(default_factory=lambda given: optimizers.USUAL_RATES[given.get("optimizer", "sgd")])
+    """The highest learning rate; by default the optimiser's usual one."""
+    epochs: PositiveCount = 5
+    """Passes over each task."""
+    batch: PositiveCount = 128
+    """Samples per step, before any replayed batch is added."""
+    batches: Drawing = added("shuffled")
+    """Task and memory shuffled together, or each batch of the task matched by as many exemplars."""
+    momentum: Share = Field(0.9, lt=1)
+    """Nesterov momentum, or AdamW's first β."""
+    weight_decay: Weight = 1e-3
+    """The L2 penalty of SGD, or the decoupled decay of AdamW and Muon."""
+    schedule: Schedule = "cosine"
+    """How the learning rate moves within a task."""
+    clip: Weight = 0.0
+    """The largest gradient norm; 0 for no limit."""
+    label_smoothing: Share = added(0.0)
+    """The share of each label that is spread over all classes."""
+    augment: Augmentation = "none"
+    """Random crops, and mirroring, of each batch."""
+    autoaugment: bool = added(False)
+    """Add AutoAugment's policy for CIFAR-10."""
+    cutmix: Share = 0.0
+    """The share of batches that get CutMix."""
+    mixed_precision: bool = True
+    """Run the backbone in bfloat16 where the hardware has it."""
+    outputs: Count = 0
+    """The number of classes, where a protocol gives it ahead; 0 grows the head."""
+
+    @field_validator("augment", "autoaugment", "cutmix")
+    @classmethod
+    def _needs_pixels(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.data.get("network") in ON_A_STEM and value not in ("none", 0):
+            raise ValueError("a fixed stem's features are computed once; use recipe 'convnet'")
+        return value
+
+    @field_validator("network")
+    @classmethod
+    def _matches_weights(cls, value: str, info: ValidationInfo) -> str:
+        if (value == "pretrained") != bool(info.data.get("weights")):
+            raise ValueError("weights and the network 'pretrained' go together; use recipe 'pretrained'")
+        return value
+
+    @property
+    def alters_inputs(self) -> bool:
+        return self.augment != "none" or self.autoaugment or self.cutmix > 0

@@ -1,0 +1,51 @@
+"""Distillation from the network as it stood at the end of the last task."""
+
+from functools import cached_property
+from typing import Any
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from esa.engine.batches import Batch
+from esa.engine.network import Network, evaluate
+
+TEMPERATURE = 2
+
+
+class Teacher:
+    """The last task's network, frozen. In the first task `net` is None, and its answers have no columns."""
+
+    def __init__(self, net: Network | None, classes: int, fixed_inputs: Tensor | None) -> None:
+        self.net = net if net is None else net.eval().requires_grad_(False)
+        self.classes, self._fixed_inputs = classes, fixed_inputs
+
+    def __call__(self, batch: Batch) -> Tensor:
+        """Its logits for the classes that it knew."""
+        if self._fixed_inputs is None:
+            return self._answers(batch.inputs)[:, : self.classes]
+        return self._all_logits[batch.rows]
+
+    def features(self, batch: Batch) -> Tensor:
+        return self._answers(batch.inputs, features=True)
+
+    @cached_property
+    def _all_logits(self) -> Tensor:
+        """Where the inputs never change, one pass serves every epoch."""
+        assert self._fixed_inputs is not None
+        return self._answers(self._fixed_inputs)[:, : self.classes]
+
+    def _answers(self, inputs: Tensor, features: bool = False) -> Tensor:
+        return (
+            inputs.new_zeros(len(inputs), 0).float() if self.net is None else evaluate(self.net, inputs, features)
+        )
+
+
+def teacher_of(learner: Any) -> Teacher:
+    """The teacher that the loop made for this task, even if `learner.teacher` has been replaced."""
+    return learner._teacher
+
+
+def distillation(logits: Tensor, taught: Tensor) -> Tensor:
+    """Cross-entropy between the softened predictions, over the teacher's classes only."""
+    student = F.log_softmax(logits[:, : taught.shape[1]] / TEMPERATURE, 1)
+    return -(F.softmax(taught / TEMPERATURE, 1) * student).sum(1).mean()

@@ -1,0 +1,27 @@
+"""Who takes part in the book's contest, where, and on which seeds."""
+
+from dataclasses import replace
+
+from esa.data.catalog import BUILT_IN
+from esa.runs.experiment import Experiment
+from esa.runs.search import Sweep, on_validation, repeats, steady_score
+
+SEEDS = (1, 2, 3, 4, 5, 6)
+DATASETS = ("mnist", "cifar10", "cifar100")
+POSTER_BASELINES = ("ewc", "rwalk", "icarl", "gdumb", "bic", "derpp", "rm", "clser")
+CONTROLS = ("joint", "finetune", "er", "er_balanced")
+ADDITIONS = ("esa_plus", "slda", "slda_small", "slda_wide")
+TUNED = (*CONTROLS, *POSTER_BASELINES, "esa", *ADDITIONS)
+
+
+def best_baseline(setting: Experiment | str, sweep: Sweep) -> str:
+    """The poster's baseline that does best on validation: in the usual setting, if the dataset is built in.
+
+    They are ranked as the finalists of a search are.
+    """
+    setting = Experiment(setting) if isinstance(setting, str) else setting
+    setting = Experiment(setting.dataset) if setting.dataset in BUILT_IN else replace(setting, options={})
+    runs = sweep(
+        [each for name in POSTER_BASELINES for each in repeats(on_validation(replace(setting, method=name)))]
+    )
+    return max(POSTER_BASELINES, key=lambda name: steady_score([r for r in runs if r.experiment.method == name]))

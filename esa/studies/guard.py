@@ -1,0 +1,21 @@
+"""The runs that CI trains again, to see that the code still gives the stored figures."""
+
+from esa.methods import METHODS
+from esa.runs.experiment import Experiment
+from esa.runs.search import on_validation
+from esa.studies.contest import TUNED
+
+# Short and gentle, so that rounding moves a run little; with a tight memory, so that losing half of it shows.
+STEADY = {"lr": 0.01, "epochs": 2, "batches": "halves", "clip": 1.0, "weight_decay": 1e-3}
+MEMORY = 60
+
+
+def _steady(dataset: str, method: str, memory: int) -> Experiment:
+    """Every searched setting is at its untuned value, so that retuning leaves the guard as it is."""
+    experiment = Experiment(dataset, method, memory=memory)
+    untuned = dict(experiment.untuned_settings)
+    options = {name: untuned[name] for name in METHODS[method].search}
+    return on_validation(experiment, **{name: value for name, value in STEADY.items() if name in untuned} | options)
+
+
+GUARDED = [*(_steady("mnist", method, MEMORY) for method in TUNED), _steady("cifar100", "esa", 1000)]
