@@ -49,6 +49,11 @@ class Batch:
     """What the head was given, with its gradient. It is filled in before the loss is asked for."""
 
 
+def look_up(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, but without making each step wait for a GPU to finish the one before."""
+    return table.index_select(0, rows.to(table.device, non_blocking=table.is_cuda))
+
+
 def shuffle(rows: Tensor) -> Tensor:
     return rows[torch.randperm(len(rows), generator=generator())]
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from esa.engine import optimizers
 from esa.engine.augment import augmented, autoaugmented, cutmix
-from esa.engine.batches import NO_ROWS, Batch, Pool, half_and_half, shuffled_batches
+from esa.engine.batches import NO_ROWS, Batch, Pool, half_and_half, look_up, shuffled_batches
 from esa.engine.network import Head, Network, evaluate, new_backbone, training_only
 from esa.engine.schedule import rate
 from esa.engine.settings import ON_A_STEM, LoopSettings
@@ -216,11 +216,8 @@ class Trained(Stemmed):
 
     def load(self, parts: list[Tensor]) -> Batch:
         rows = torch.cat(parts) if len(parts) > 1 else parts[0]
-        # A blocking copy would make every step wait for the GPU to finish the one before.
-        queued = self.device.type == "cuda"
-        inputs = self.pool.inputs.index_select(0, rows.to(self.device, non_blocking=queued))
-        inputs = augmented(inputs, self.settings.augment)
+        inputs = augmented(look_up(self.pool.inputs, rows), self.settings.augment)
         if self.settings.autoaugment:
             inputs = autoaugmented(inputs)
-        labels = self.pool.labels.index_select(0, rows).to(self.device, non_blocking=queued)
+        labels = look_up(self.pool.labels, rows).to(self.device, non_blocking=inputs.is_cuda)
         return Batch(inputs, labels, rows, [part.shape[0] for part in parts])

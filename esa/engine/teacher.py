@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.engine.batches import Batch
+from esa.engine.batches import Batch, look_up
 from esa.engine.network import Network, evaluate
 
 TEMPERATURE = 2
@@ -23,7 +23,7 @@ class Teacher:
         """Its logits for the classes that it knew."""
         if self._fixed_inputs is None:
             return self._answers(batch.inputs)[:, : self.classes]
-        return self._all_logits[batch.rows]
+        return look_up(self._all_logits, batch.rows)
 
     def features(self, batch: Batch) -> Tensor:
         return self._answers(batch.inputs, features=True)

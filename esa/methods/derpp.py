@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
-from esa.engine.batches import Batch
+from esa.engine.batches import Batch, look_up
 from esa.engine.ladders import THREES, TWOS
 from esa.engine.network import evaluate
 from esa.methods.er import ER
@@ -56,8 +56,8 @@ class DERpp(ER):
         loss = F.cross_entropy(stream, labels[0], label_smoothing=smoothing)
         if batch.parts[1]:
             rows = batch.rows.split_with_sizes(batch.parts)[1]
-            known = None if self.known is None else self.known[rows]
-            loss = loss + self.settings.alpha * logit_matching(matched, self.stored[rows], known)
+            known = None if self.known is None else look_up(self.known, rows)
+            loss = loss + self.settings.alpha * logit_matching(matched, look_up(self.stored, rows), known)
             loss = loss + self.settings.beta * F.cross_entropy(relabelled, labels[2], label_smoothing=smoothing)
         return loss
 

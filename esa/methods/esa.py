@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from esa.engine import expert_probes
-from esa.engine.batches import Batch, Drawing, balanced_draw, shuffled_batches
+from esa.engine.batches import Batch, Drawing, balanced_draw, look_up, shuffled_batches
 from esa.engine.network import Head, evaluate
 from esa.engine.settings import LoopSettings
 from esa.loss import class_weights, esa_loss
@@ -35,7 +35,7 @@ class ESA(BalancedReplay):
         """Where a new expert's rows for old classes start."""
         weighted: Literal["exemplars", "seen-classes"] = "exemplars"
         """j*, the samples in L_SA."""
-        unweighted: Literal["task", "all"] = "all"
+        unweighted: Literal["task", "all"] = "task"
         """j, the samples in L_EA."""
         counted: Literal["earlier", "so-far"] = "earlier"
         """The tasks whose samples N counts."""
@@ -100,7 +100,7 @@ class ESA(BalancedReplay):
         logits = logits[:, : len(self.classes)]
         if self.settings.balance == "logit-adjustment":
             logits = logits + self.log_prior
-        in_ea, in_sa = self.in_ea[batch.rows], self.in_sa[batch.rows]
+        in_ea, in_sa = look_up(self.in_ea, batch.rows), look_up(self.in_sa, batch.rows)
         loss = esa_loss(logits, batch.labels, in_ea, in_sa, self.w)
         if smoothing := self.settings.label_smoothing:
             weights = in_ea + in_sa * self.w[batch.labels]

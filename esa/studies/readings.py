@@ -25,6 +25,7 @@ OPEN_POINTS: dict[str, tuple[Any, ...]] = {
 PLAIN: Reading = {point: readings[0] for point, readings in OPEN_POINTS.items()}
 SINGLE_CHANGES: list[Reading] = [{point: other} for point, found in OPEN_POINTS.items() for other in found[1:]]
 RATES = (0.03, 0.1)
+LEAST_GAIN = 0.1  # Points. Less is a handful of validation images, which rounding alone moves.
 
 
 def trials(change: Reading, settings: Sequence[Experiment]) -> list[Experiment]:
@@ -42,7 +43,7 @@ def score(runs: Sequence[Run]) -> float:
 
 
 def combine(settings: Sequence[Experiment], sweep: Sweep) -> list[tuple[Reading, float, bool]]:
-    """Add the changes that beat the plain reading, best first, and keep each only if the score rises.
+    """Add the changes that beat the plain reading, best first, and keep each only if the score rises clearly.
 
     Returns each step's changes, its score, and whether it was kept.
     """
@@ -55,7 +56,7 @@ def combine(settings: Sequence[Experiment], sweep: Sweep) -> list[tuple[Reading,
         if change.keys() & kept.keys():
             continue
         value = score(sweep(trials(kept | change, settings)))
-        steps.append((kept | change, value, value > best))
-        if value > best:
+        steps.append((kept | change, value, better := value >= best + LEAST_GAIN))
+        if better:
             kept, best = kept | change, value
     return steps

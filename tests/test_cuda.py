@@ -1,0 +1,42 @@
+"""The CUDA path. Without a GPU these are skipped."""
+
+import pytest
+import torch
+
+import esa
+from esa import contract
+from esa.methods import METHODS
+from tests.toys import TRAINED, final_scores, learner, usable
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def on_the_gpu(own_folders, monkeypatch):
+    monkeypatch.setenv("ESA_DEVICE", "cuda")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_contract_holds(method):
+    assert learner(method).device.type == "cuda"
+    esa.check_method(method)
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_a_gpu_draws_the_same_numbers_and_learns_the_same(method, monkeypatch):
+    gentle = {"lr": 0.003, "epochs": 2, "augment": "crop-flip"}
+    on_gpu = final_scores(method, **gentle)
+    monkeypatch.setenv("ESA_DEVICE", "cpu")
+    torch.testing.assert_close(on_gpu, final_scores(method, **gentle), atol=0.01, rtol=0.01)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw", "muon"])
+@pytest.mark.parametrize("method", ["esa_plus", "rwalk", "rm"])
+def test_a_convolutional_network_repeats_itself(method, optimizer):
+    options = usable(method, network="resnet32", optimizer=optimizer, autoaugment=True, cutmix=0.5, epochs=1)
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        first, second = (
+            contract.scores_after(contract.maker(METHODS[method], **options)(), contract.toy_stream())
+            for _ in range(2)
+        )
+    assert first.equal(second)
