@@ -3,9 +3,9 @@ import torch
 
 from esa import hardware
 from esa.engine.augment import augmented, cutmix
-from esa.engine.learner import seeded
-from esa.engine.loop import Pool, half_and_half, shuffled_batches
+from esa.engine.batches import Pool, half_and_half, shuffled_batches
 from esa.engine.schedule import rate
+from esa.streams import seeded
 
 
 @pytest.mark.parametrize("size", [17, 5, 1])

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
 
 import esa
-from esa.report import compare, drift, tables
+from esa.report import compare, tables
 from esa.report.compare import Difference
 from esa.runs.identity import identify
 from tests.toys import FIXTURES
@@ -88,12 +89,39 @@ def test_a_claim_holds_only_if_all_of_its_comparisons_do():
     assert compare.overall([above, across, below]) == "does not hold"
 
 
+def test_a_p_value_is_the_t_tests():
+    values = [0.4, 1.9, -0.3, 1.1, 0.8, 2.2]
+    for null in (0, -1):
+        assert Difference.of(values).p_value(null) == pytest.approx(ttest_1samp(values, null).pvalue)
+
+
+def test_holm_steps_down_and_stops_at_the_first_miss():
+    assert compare.holm([0.04, 0.01, 0.02]) == [True, True, True]
+    assert compare.holm([0.04, 0.01, 0.03]) == [False, True, False]
+
+
+def test_one_narrow_loss_among_many_comparisons_refutes_nothing():
+    wins, narrow, clear = (Difference.of([centre - 1, centre + 1] * 3) for centre in (5, -1.3, -5))
+    ties = [Difference.of([-1, 1] * 3)] * 9
+    assert compare.judge([wins] * 10) == "reproduced"
+    assert compare.judge([narrow]) == compare.judge([clear, *ties]) == "not reproduced here"
+    assert compare.judge([narrow, *ties]) == compare.judge([wins, *ties]) == "cannot tell"
+    starred = compare.starred(pd.DataFrame({"a": [clear, narrow], "b": ties[:2]}))
+    assert [cell.endswith("*") for cell in starred.to_numpy().flat] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(("gap", "verdict"), [(0.5, "reproduced"), (1, "cannot tell"), (2, "not reproduced here")])
+def test_a_match_is_judged_against_its_margin(gap, verdict):
+    assert compare.judge([Difference.of([-gap - 0.1, -gap + 0.1] * 3)], margin=1) == verdict
+
+
 def test_exported_text_stays_text(tmp_path):
     tables.export({"table": tables.summary({"=50% of a_b & $c": over_seeds("esa", 30, 32)})}, tmp_path)
     assert (tmp_path / "table.csv").read_text("utf-8") == "method,CIFAR-100\n'=50% of a_b & $c,31.0 ± 1.4\n"
     assert r"=50\% of a\_b \& \$c & 31.0 $\pm$ 1.4 \\" in (tmp_path / "table.tex").read_text("utf-8")
 
 
-def test_tolerances_follow_from_the_drift():
-    measured = pd.DataFrame({"threads": [0.0, -1.0, 2.0], "instructions": [0.1, 0.5, -4.0]})
-    assert drift.tolerances(measured).tolist() == [3, 3, 12]
+def test_only_runs_on_a_processor_count_towards_the_time():
+    here, there = over_seeds("esa", 30, 32)
+    there = replace(there, processor_seconds=1e6, made_with={"device": "a GPU"})
+    assert tables.means([here, there], "seconds").iloc[0, 0] == here.processor_seconds

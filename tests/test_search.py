@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 import esa
-from esa.methods import METHODS
 from esa.runs import store
 from esa.runs.identity import identify
 from esa.runs.recipes import tuned
 from esa.runs.search import Search, knobs_for, tune
+from esa.studies.contest import DATASETS, SEEDS, TUNED, WITH_A_MEMORY
 from tests.toys import toy_experiment
 
 
@@ -18,28 +18,47 @@ def search_for(dataset, method, sweep):
     return tune([Search(esa.Experiment(dataset, method), knobs_for(method, dataset))], sweep)[0]
 
 
-@pytest.mark.parametrize(("lr", "penalty", "trials"), [(0.1, 1, 6), (1, 1, 18), (0.01, 100, 9)])
-def test_the_search_goes_on_while_the_best_is_on_an_edge(lr, penalty, trials):
-    def landscape(trial):
-        assert trial.seed not in range(1, 7) and trial.evaluate_on == "validation"
-        distance = abs(math.log(trial.options["lr"] / lr)) + abs(math.log(trial.options["penalty"] / penalty))
-        return SimpleNamespace(accuracy=-distance)
+def chosen_on(method, accuracy):
+    def sweep(trials):
+        assert all(trial.seed not in SEEDS and trial.evaluate_on == "validation" for trial in trials)
+        return [SimpleNamespace(accuracy=accuracy(seed=trial.seed, **trial.options)) for trial in trials]
 
-    search = search_for("mnist", "ewc", lambda batch: [landscape(trial) for trial in batch])
-    assert (search.chosen, len(search.trials)) == ({"lr": lr, "penalty": penalty}, trials)
+    return search_for("mnist", method, sweep).chosen
 
 
-def test_a_high_rate_that_wins_on_one_seed_only_is_not_chosen():
-    def landscape(trial):
-        lr = trial.options["lr"]
-        collapsed = lr > 1 or (lr == 1 and trial.seed == 8)
-        return SimpleNamespace(accuracy=50 if collapsed else 80 + lr)
+@pytest.mark.parametrize(("best_lr", "best_penalty"), [(0.1, 1), (3, 1), (0.001, 1000)])
+def test_the_search_goes_on_while_the_best_is_on_an_edge(best_lr, best_penalty):
+    def accuracy(lr, penalty, **_):
+        return -abs(math.log(lr / best_lr)) - abs(math.log(penalty / best_penalty))
 
-    assert search_for("mnist", "bic", lambda batch: [landscape(trial) for trial in batch]).chosen["lr"] == 0.3
+    assert chosen_on("ewc", accuracy).items() >= {"lr": best_lr, "penalty": best_penalty}.items()
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("dataset", ["mnist", "cifar10", "cifar100"])
+def test_each_way_of_drawing_batches_is_tried_at_its_own_best_rate():
+    def accuracy(batches, lr, **_):
+        return 90 - 20 * abs(math.log(lr / 0.003)) if batches == "halves" else 80 - abs(math.log(lr / 0.1))
+
+    assert chosen_on("icarl", accuracy).items() >= {"batches": "halves", "lr": 0.003}.items()
+
+
+@pytest.mark.parametrize("at_rate_1", [(81, 81, 50), (85, 83, 75)])
+def test_a_rate_that_wins_on_one_seed_but_is_unsteady_is_not_chosen(at_rate_1):
+    def accuracy(seed, lr, **_):
+        return at_rate_1[(0, 7, 8).index(seed)] if lr == 1 else 50 if lr > 1 else 80 + lr
+
+    assert chosen_on("er_balanced", accuracy)["lr"] == 0.3
+
+
+@pytest.mark.parametrize("method", WITH_A_MEMORY)
+def test_a_baseline_may_choose_all_that_esa_may(method):
+    own, of_esa = ({knob.name: knob.ladder for knob in knobs_for(name, "mnist")} for name in (method, "esa"))
+    if method == "gdumb":  # It trains on its memory alone.
+        del of_esa["batches"]
+    assert own.items() >= of_esa.items()
+
+
+@pytest.mark.parametrize("method", TUNED)
+@pytest.mark.parametrize("dataset", DATASETS)
 def test_the_tuned_settings_follow_from_the_stored_trials(dataset, method):
     def stored(batch):
         runs = [store.find_shipped(identify(trial)) for trial in batch]

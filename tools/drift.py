@@ -7,67 +7,78 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from unittest.mock import patch
 
 import pandas as pd
 
-from esa.methods import METHODS
-from esa.report.drift import DRIFT_FILE, read_drift, tolerances
+from esa.engine import loop
+from esa.hardware import has_bfloat16
+from esa.report.drift import DRIFT_FILE, HALVED, read_drift, tolerances
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
 from esa.runs.train import train
+from esa.studies.contest import TUNED, WITH_A_MEMORY
 from esa.studies.guard import GUARDED
 
-# Each condition's variables and arguments. AVX2 has no bfloat16, so it trains in float32 too.
-CONDITIONS: dict[str, tuple[dict[str, str], list[str]]] = {
-    "Two threads": ({"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}, []),
-    "float32": ({}, ["--float32"]),
-    "AVX2": ({"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}, []),
-    "Nudged rate": ({}, ["--nudge"]),
+OTHER_PRECISION, NUDGED = "Other precision", "Nudged rate"
+# The variables of each condition. The libraries read them once, on import.
+CONDITIONS: dict[str, dict[str, str]] = {
+    "Two threads": {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"},
+    OTHER_PRECISION: {},
+    "AVX2": {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"},
+    NUDGED: {},
+    HALVED: {},
 }
 # A processor offers few ways to round. A rate that differs by millionths gives further, independent draws.
 NUDGES = [1 + millionths * 1e-6 for millionths in range(1, 11)]
 
 
-def repeats(experiment: Experiment, float32: bool, nudge: bool) -> list[Experiment]:
-    changes: list[dict[str, float]] = [{}]
-    # A closed-form method has neither setting. Its stem runs in float32 under AVX2.
-    if float32 and hasattr(experiment.settings, "mixed_precision"):
-        changes = [{"mixed_precision": False}]
-    if nudge and (rate := getattr(experiment.settings, "lr", None)):
-        changes = [{"lr": rate * factor} for factor in NUDGES]
-    return [replace(experiment, options={**experiment.options, **change}) for change in changes]
+def label(experiment: Experiment) -> str:
+    return f"{experiment.method} on {experiment.dataset}"
 
 
-def distances(methods: Sequence[str], float32: bool = False, nudge: bool = False) -> dict[str, float]:
+def repeats(experiment: Experiment, condition: str) -> list[Experiment]:
+    """What to train under a condition: nothing, where it cannot touch this method."""
+    rate = getattr(experiment.settings, "lr", None)
+    if condition == HALVED:
+        return (
+            [replace(experiment, memory=int(experiment.memory) // 2)] if experiment.method in WITH_A_MEMORY else []
+        )
+    if condition in (OTHER_PRECISION, NUDGED) and rate is None:
+        return []
+    if condition == NUDGED and rate:
+        return [replace(experiment, options={**experiment.options, "lr": rate * factor}) for factor in NUDGES]
+    return [experiment]
+
+
+def distances(methods: Sequence[str], condition: str = "") -> dict[str, float]:
     """For each guarded run, A when trained here less the shipped A. Of several repeats, the farthest."""
     found = {}
     for experiment in (each for each in GUARDED if each.method in methods):
         shipped = store.find_shipped(identify(experiment))
         if shipped is None:
             raise SystemExit(f"{experiment} is missing or retired. Run: make results")
-        moves = [
-            round(train(again).accuracy - shipped.accuracy, 2) for again in repeats(experiment, float32, nudge)
-        ]
-        found[str(experiment)] = max(moves, key=abs)
-        print(f"{experiment}:", *(f"{move:+.2f}" for move in moves), file=sys.stderr)
+        # Hardware without bfloat16 emulates it.
+        other = patch.object(loop, "has_bfloat16", lambda _: not shipped.made_with["bfloat16"])
+        with other if condition == OTHER_PRECISION else nullcontext():
+            moves = [round(train(each).accuracy - shipped.accuracy, 2) for each in repeats(experiment, condition)]
+        if moves:
+            found[label(experiment)] = max(moves, key=abs)
+            print(f"{label(experiment)}:", *(f"{move:+.2f}" for move in moves), file=sys.stderr)
     return found
 
 
 def measure(methods: Sequence[str], conditions: Sequence[str]) -> None:
-    drift = {}
     for name in conditions:
-        variables, arguments = CONDITIONS[name]
-        # The libraries read these variables once, on import.
-        environment = os.environ | {"OMP_NUM_THREADS": "1"} | variables
+        environment = os.environ | {"OMP_NUM_THREADS": "1"} | CONDITIONS[name]
         environment.pop("MKL_NUM_THREADS", None)  # torch would prefer it.
-        command = [sys.executable, "-m", "tools.drift", "print", *arguments, "--methods", *methods]
-        drift[name] = json.loads(subprocess.check_output(command, env=environment))
-    table = (
-        pd.DataFrame(drift).reindex([str(each) for each in GUARDED], columns=list(CONDITIONS)).fillna(read_drift())
-    )
-    table.to_csv(DRIFT_FILE, index_label="run", lineterminator="\n")
+        command = [sys.executable, "-m", "tools.drift", "print", "--conditions", name, "--methods", *methods]
+        drift = pd.DataFrame({name: json.loads(subprocess.check_output(command, env=environment))})
+        table = drift.combine_first(read_drift()).reindex([label(each) for each in GUARDED], columns=[*CONDITIONS])
+        table.to_csv(DRIFT_FILE, index_label="run", lineterminator="\n")
 
 
 def check(methods: Sequence[str]) -> None:
@@ -80,18 +91,14 @@ def check(methods: Sequence[str]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["measure", "check", "print"])
-    parser.add_argument("--float32", action="store_true", help="with print: switch mixed precision off")
-    parser.add_argument("--nudge", action="store_true", help="with print: repeat at slightly higher rates")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument(
-        "--conditions", nargs="+", choices=CONDITIONS, default=list(CONDITIONS), help="with measure"
-    )
+    parser.add_argument("--methods", nargs="+", choices=TUNED, default=TUNED)
+    parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=[], help="to measure, or to print")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ESA_CACHE"] = cache  # Nothing cached may stand in for the code under test.
         if given.action == "measure":
-            measure(given.methods, given.conditions)
+            measure(given.methods, given.conditions or list(CONDITIONS))
         elif given.action == "check":
             check(given.methods)
         else:
-            print(json.dumps(distances(given.methods, given.float32, given.nudge)))
+            print(json.dumps(distances(given.methods, *given.conditions[:1])))

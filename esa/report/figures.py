@@ -19,7 +19,7 @@ from esa.report import poster
 from esa.report.measures import Runs, measures
 from esa.report.names import method_title, setting_titles
 from esa.runs.record import Run
-from esa.runs.search import SEED, Search
+from esa.runs.search import CROSSED, SEED, Search
 
 # The colours are from the Okabe-Ito and Paul Tol palettes, made for colour-blind readers.
 LOOKS = {method_title(name): method.look for name, method in METHODS.items()}
@@ -129,7 +129,7 @@ def accuracy_against_cost(runs: Runs) -> Figure:
 
 
 def learning_rates(searches: Sequence[Search]) -> Figure:
-    """Validation accuracy against the learning rate, with each method's other settings at their start."""
+    """Validation accuracy against the learning rate, with the better batches and other settings at their start."""
     table = pd.DataFrame(
         {
             "setting": setting,
@@ -141,12 +141,12 @@ def learning_rates(searches: Sequence[Search]) -> Figure:
         for trial, run in search.trials.items()
         if trial.seed == SEED
         and "lr" in trial.options
-        and all(trial.options[knob.name] == knob.start for knob in search.knobs[1:])
+        and all(trial.options[knob.name] == knob.start for knob in search.knobs if knob.name not in CROSSED)
     )
     figure, axes = _panels(table["setting"].nunique(), 4.2)
     for panel, rows in _by_setting(table, axes):
         for name, group in rows.groupby("method", sort=False):
-            panel.plot(group.set_index("lr")["A"].sort_index(), label=name, **_look(name))
+            panel.plot(group.groupby("lr")["A"].max(), label=name, **_look(name))
         panel.set(xlabel="Learning rate", ylabel="A on validation (%)", xscale="log")
         panel.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     return _legend(figure)

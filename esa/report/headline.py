@@ -8,12 +8,12 @@ import pandas as pd
 from esa.report import poster, tables
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
+from esa.studies.contest import DATASETS, SEEDS
 
-DATASETS = ("mnist", "cifar10", "cifar100")
 ROWS = ("joint", "icarl", "esa", "esa_plus", "slda_wide")
 
 
-def headline_experiments(seeds: Sequence[int] = (1, 2, 3), recipe: str = "cpu") -> list[Experiment]:
+def headline_experiments(seeds: Sequence[int] = SEEDS, recipe: str = "cpu") -> list[Experiment]:
     return [Experiment(*each, recipe=recipe) for each in product(DATASETS, ROWS, seeds)]
 
 

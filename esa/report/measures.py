@@ -13,7 +13,10 @@ Runs = Sequence[Run] | Mapping[str, Sequence[Run]]
 
 
 def measures(runs: Runs) -> pd.DataFrame:
-    """A row per run. I is filled where Joint ran on the same split with the same recipe."""
+    """A row per run. I is filled where Joint ran on the same split with the same recipe.
+
+    Seconds are filled for runs on a processor alone, since a GPU's work is not in them.
+    """
     if isinstance(runs, Mapping):
         named = [(name, run) for name, group in runs.items() for run in group]
     else:
@@ -30,7 +33,7 @@ def measures(runs: Runs) -> pd.DataFrame:
             "average": run.average_accuracy if len(run.correct) > 1 else float("nan"),
             "forgetting": run.forgetting,
             **run.accuracy_by_frequency,
-            "seconds": run.processor_seconds,
+            "seconds": run.processor_seconds if run.made_with.get("device", "cpu") == "cpu" else float("nan"),
             "megabytes": run.kept_bytes / 1e6,
             "images": sum(run.train_counts),
             "overall_imbalance": max(run.train_counts) / min(run.train_counts),

@@ -18,6 +18,8 @@ Sweep = Callable[[Sequence[Experiment]], list[Run]]
 SEED = 0
 REPEAT_SEEDS = (7, 8)  # No table uses them.
 FINALISTS = 3
+# The best learning rate depends on the batches, so each way of drawing them gets a search of its own.
+CROSSED = ["batches", "lr"]
 
 
 @dataclass(frozen=True)
@@ -131,8 +133,7 @@ class Search:
     def rounds(self) -> Iterator[list[Experiment]]:
         """Yield the trials to make next. The caller puts their runs in `trials` before asking again."""
         settled = {knob.name: knob.start for knob in self.knobs}
-        # The best learning rate depends on the batches, so each way of drawing them gets a search of its own.
-        crossed = [knob.name for knob in self.knobs[:2]] == ["batches", "lr"]
+        crossed = [knob.name for knob in self.knobs[:2]] == CROSSED
         for knob in self.knobs[crossed:]:
             ways = [{"batches": way} for way in self.knobs[0].first] if crossed and knob.name == "lr" else [{}]
             while wanted := [trial for way in ways for trial in self._next_rungs(knob, settled | way)]:

@@ -12,6 +12,7 @@ POSTER_BASELINES = ("ewc", "rwalk", "icarl", "gdumb", "bic", "derpp", "rm", "cls
 CONTROLS = ("joint", "finetune", "er", "er_balanced")
 ADDITIONS = ("esa_plus", "slda", "slda_small", "slda_wide")
 TUNED = (*CONTROLS, *POSTER_BASELINES, "esa", *ADDITIONS)
+WITH_A_MEMORY = ("er", "er_balanced", *POSTER_BASELINES, "esa", "esa_plus")
 
 
 def best_baseline(setting: Experiment | str, sweep: Sweep) -> str:

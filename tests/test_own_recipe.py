@@ -1,0 +1,87 @@
+"""A researcher's own recipe: a file with a network, options, or both."""
+
+from dataclasses import replace
+
+import pytest
+
+import esa
+from esa.methods import METHODS
+from esa.runs.search import Search, knobs_of, tune
+from tests.toys import TRAINED
+
+MINE = """
+from torch import nn
+
+options = {"optimizer": "adamw", "lr": 0.01, "epochs": 3, "batch": 16, "distillation": 0.5}
+
+def network(shape):
+    return nn.Sequential(nn.Conv2d(shape[0], 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Flatten())
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "mine.py").write_text(MINE)
+    return tmp_path / "mine.py"
+
+
+@pytest.fixture
+def mine(file, toy_file):
+    return esa.Experiment(toy_file, "icarl", recipe=file, tasks=3, memory=12)
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_every_method_trains_the_files_network_with_its_options(mine, method):
+    experiment = replace(mine, method=method)
+    assert (experiment.settings.optimizer, experiment.settings.epochs) == ("adamw", 3)
+    run = esa.run(experiment)
+    assert run.accuracy_by_task.iloc[0] > 50 and run.kept_bytes < 100_000  # The usual network has megabytes.
+
+
+def test_an_option_goes_to_the_methods_that_have_it(mine):
+    assert mine.settings.distillation == 0.5
+    assert "distillation" not in dict(replace(mine, method="esa").settings)
+
+
+def test_workers_get_the_file_and_give_the_local_result(mine):
+    (remote,) = esa.sweep([mine], workers=2)
+    assert remote.correct == esa.run(mine, recompute=True).correct
+
+
+def test_editing_the_file_retires_its_runs_and_moving_it_does_not(mine, file):
+    assert esa.run(mine).trained
+    moved = replace(mine, recipe=file.rename(file.with_name("moved.py")))
+    assert not esa.run(moved).trained
+    file.with_name("moved.py").write_text(MINE.replace("ReLU", "Tanh"))
+    assert esa.run(moved).trained
+
+
+def test_options_may_depend_on_the_method(mine, file):
+    file.write_text("def options(dataset, method, memory):\n    return {'epochs': 9 if method == 'gdumb' else 2}")
+    assert [replace(mine, method=name).settings.epochs for name in ("gdumb", "esa")] == [9, 2]
+
+
+def test_the_search_starts_at_the_optimisers_usual_rate(mine):
+    (search,) = tune([Search(mine, knobs_of(mine), final=False)], esa.sweep)
+    assert search.knobs[1].start == 1e-3 and set(search.chosen) >= {"batches", "lr", *METHODS["icarl"].search}
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = 1", "should define a function network"),
+        ("options = {'epoch': 3}", "epochs"),
+        ("options = {'optimizer': 'adam'}", "adamw"),
+        ("from torch import nn\nnetwork = nn.Flatten()", "returns a new torch module"),
+        ("from torch import nn\ndef network(shape): return nn.Identity()", "images × features"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_fault(file, toy_file, source, message):
+    file.write_text(source)
+    with pytest.raises(ValueError, match=message):
+        esa.run(esa.Experiment(toy_file, recipe=file, tasks=3))
+
+
+def test_a_model_file_never_names_code_to_run(file):
+    with pytest.raises(ValueError, match="Python file"):
+        esa.Classifier("esa", options={"network": str(file)})
