@@ -13,23 +13,7 @@ parts:
     chapters:
       - file: book/methods
         sections:
-          - file: book/methods/joint
-          - file: book/methods/finetune
-          - file: book/methods/er
-          - file: book/methods/er_balanced
-          - file: book/methods/ewc
-          - file: book/methods/rwalk
-          - file: book/methods/icarl
-          - file: book/methods/gdumb
-          - file: book/methods/bic
-          - file: book/methods/derpp
-          - file: book/methods/rm
-          - file: book/methods/clser
-          - file: book/methods/esa
-          - file: book/methods/esa_plus
-          - file: book/methods/slda
-          - file: book/methods/slda_small
-          - file: book/methods/slda_wide
+          - glob: book/methods/*
       - file: notebooks/baselines
       - file: book/recipes
       - file: notebooks/tuning

@@ -5,15 +5,20 @@ import re
 import numpy as np
 
 import esa
+from esa.methods import METHODS
 from esa.report.headline import headline, headline_experiments
 from esa.runs import store
 from esa.runs.identity import identify
 from tests.toys import ROOT, write_images
 
 
+def snippet(page):
+    return re.search(r"```python\n(.*?)```", (ROOT / f"book/{page}.md").read_text("utf-8"), re.S)[1]
+
+
 def run_snippet(page):
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / f"book/{page}.md").read_text("utf-8"), re.S)[1], names)
+    exec(snippet(page), names)
     return names
 
 
@@ -25,6 +30,15 @@ def readme_table():
 
 def test_the_readmes_table_is_the_stored_runs():
     assert readme_table() in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_every_method_has_its_page():
+    assert {page.stem for page in (ROOT / "book" / "methods").glob("*.md")} == set(METHODS)
+
+
+def test_the_manuals_recipe_file_trains(toy_file, tmp_path):
+    (tmp_path / "mine.py").write_text(snippet("recipes"))
+    assert esa.run(esa.Experiment(toy_file, "icarl", recipe=tmp_path / "mine.py", tasks=2)).accuracy > 25
 
 
 def test_the_manuals_snippet_finds_a_splits_images_without_esa(toy_file, tmp_path, monkeypatch):

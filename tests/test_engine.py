@@ -69,7 +69,7 @@ def test_the_contract_holds_with_other_optimisers(method, optimizer):
 def test_muons_update_has_nearly_equal_singular_values():
     matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, 1, 12)
     values = torch.linalg.svdvals(optimizers.orthogonalised(matrix))
-    assert 0.6 < values.min() and values.max() < 1.25
+    assert values.min() > 0.6 and values.max() < 1.25
 
 
 @pytest.mark.parametrize("augment", ["none", "crop"])

@@ -14,9 +14,11 @@ from esa.engine import loop
 from esa.methods import METHODS
 from esa.runs.recipes import RECIPES
 from esa.stems import patches, two_layers
+from esa.studies.contest import TUNED
 from tests.toys import FIXTURES, learner, usable
 
 RECORD = FIXTURES / "losses.json"
+RECORDED = json.loads(RECORD.read_text())
 # Gentle and short, so that rounding on another processor cannot grow. Small memories make every policy choose.
 CASES = {method: (method, "cpu", {}) for method in METHODS} | {
     "ewc": ("ewc", "cpu", {"penalty": 100}),
@@ -47,9 +49,13 @@ def measure(case):
     return {"revisions": [METHODS[method].revision, loop.REVISION, RECIPES[recipe].revision], "loss": loss.item()}
 
 
-@pytest.mark.parametrize("case", CASES)
+def test_every_method_with_stored_runs_is_recorded():
+    assert set(TUNED) <= set(RECORDED)
+
+
+@pytest.mark.parametrize("case", RECORDED)
 def test_the_loss_is_the_recorded_one(case):
-    recorded, now = json.loads(RECORD.read_text())[case], measure(case)
+    recorded, now = RECORDED[case], measure(case)
     assert now["revisions"] == recorded["revisions"], "record the losses of the new revision"
     expected = pytest.approx(recorded["loss"], rel=LOOSER.get(case, 1e-4))
     assert now["loss"] == expected, "it computes something else: raise its revision"

@@ -14,6 +14,7 @@ from esa.methods import METHODS
 from esa.runs import store
 from esa.runs.identity import digest, identify
 from esa.runs.train import train
+from esa.stems import patches
 from tests.toys import ROOT, toy_arrays, toy_experiment
 
 
@@ -68,6 +69,23 @@ def test_every_setting_changes_the_key_and_spelling_does_not():
     experiments = [usual, *(replace(usual, **{name: value}) for name, value in changes.items())]
     assert len({digest(identify(each)) for each in experiments}) == len(experiments)
     assert identify(esa.Experiment(imbalance="250", options={"epochs": usual.settings.epochs})) == identify(usual)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "retired", "spared"),
+    [
+        (METHODS["er"], "revision", ["er", "derpp", "clser"], ["esa", "slda"]),
+        (METHODS["er_balanced"], "revision", ["esa", "esa_plus"], ["er"]),
+        (patches, "REVISION", ["esa", "slda"], []),
+    ],
+)
+def test_a_revision_retires_the_runs_of_all_that_builds_on_it(monkeypatch, owner, name, retired, spared):
+    def keys():
+        return {method: digest(identify(esa.Experiment("cifar100", method))) for method in retired + spared}
+
+    before = keys()
+    monkeypatch.setattr(owner, name, getattr(owner, name) + 1)
+    assert [method for method, key in keys().items() if key != before[method]] == retired
 
 
 def test_a_run_is_trained_once_until_recomputed_or_retired(toy_file, monkeypatch):

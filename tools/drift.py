@@ -14,7 +14,6 @@ from unittest.mock import patch
 import pandas as pd
 
 from esa.engine import loop
-from esa.hardware import has_bfloat16
 from esa.report.drift import DRIFT_FILE, HALVED, read_drift, tolerances
 from esa.runs import store
 from esa.runs.experiment import Experiment
@@ -62,7 +61,7 @@ def distances(methods: Sequence[str], condition: str = "") -> dict[str, float]:
         if shipped is None:
             raise SystemExit(f"{experiment} is missing or retired. Run: make results")
         # Hardware without bfloat16 emulates it.
-        other = patch.object(loop, "has_bfloat16", lambda _: not shipped.made_with["bfloat16"])
+        other = patch.object(loop, "has_bfloat16", return_value=not shipped.made_with["bfloat16"])
         with other if condition == OTHER_PRECISION else nullcontext():
             moves = [round(train(each).accuracy - shipped.accuracy, 2) for each in repeats(experiment, condition)]
         if moves:

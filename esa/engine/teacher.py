@@ -26,6 +26,7 @@ class Teacher:
         return look_up(self._all_logits, batch.rows)
 
     def features(self, batch: Batch) -> Tensor:
+        """What its backbone makes of the batch."""
         return self._answers(batch.inputs, features=True)
 
     @cached_property

@@ -6,6 +6,7 @@ from math import inf
 from operator import attrgetter
 from statistics import mean, stdev
 
+import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
@@ -114,6 +115,8 @@ def judge(evidence: Iterable[Difference], margin: float = 0.0) -> str:
 
 def starred(table: pd.DataFrame, margin: float = 0.0) -> pd.DataFrame:
     """A claim's differences as text, with a star on each one that refutes it."""
-    cells = table.stack()
-    stars = [" *" if refutes else "" for refutes in against(list(cells), margin)]
-    return (cells.map(str) + stars).unstack().reindex_like(table)
+    cells = list(table.to_numpy().flat)
+    texts = [
+        f"{cell} *" if refutes else str(cell) for cell, refutes in zip(cells, against(cells, margin), strict=True)
+    ]
+    return pd.DataFrame(np.reshape(texts, table.shape), table.index, table.columns)
