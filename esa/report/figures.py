@@ -19,7 +19,7 @@ from esa.report import poster
 from esa.report.measures import Runs, measures
 from esa.report.names import method_title, setting_titles
 from esa.runs.record import Run
-from esa.runs.search import CROSSED, SEED, Search
+from esa.runs.search import Search
 
 # The colours are from the Okabe-Ito and Paul Tol palettes, made for colour-blind readers.
 LOOKS = {method_title(name): method.look for name, method in METHODS.items()}
@@ -138,10 +138,7 @@ def learning_rates(searches: Sequence[Search]) -> Figure:
             "A": run.accuracy,
         }
         for setting, search in zip(setting_titles([each.experiment for each in searches]), searches, strict=True)
-        for trial, run in search.trials.items()
-        if trial.seed == SEED
-        and "lr" in trial.options
-        and all(trial.options[knob.name] == knob.start for knob in search.knobs if knob.name not in CROSSED)
+        for trial, run in search.first_step().items()
     )
     figure, axes = _panels(table["setting"].nunique(), 4.2)
     for panel, rows in _by_setting(table, axes):

@@ -130,6 +130,17 @@ class Search:
         """A trial's run and its repeats."""
         return [self.trials[each] for each in repeats(trial) if each in self.trials]
 
+    def first_step(self) -> dict[Experiment, Run]:
+        """The trials of batches and learning rates, made while every other setting was at its start."""
+        later = [knob for knob in self.knobs if knob.name not in CROSSED]
+        return {
+            trial: run
+            for trial, run in self.trials.items()
+            if trial.seed == SEED
+            and "lr" in trial.options
+            and all(trial.options[knob.name] == knob.start for knob in later)
+        }
+
     def rounds(self) -> Iterator[list[Experiment]]:
         """Yield the trials to make next. The caller puts their runs in `trials` before asking again."""
         settled = {knob.name: knob.start for knob in self.knobs}
