@@ -8,6 +8,7 @@ import torch
 from esa import contract
 from esa.methods import METHODS
 from esa.methods.er_balanced import BalancedReplay
+from esa.streams import generator
 from esa.studies.ablations import VARIANTS
 from esa.studies.readings import SINGLE_CHANGES
 from tests.toys import ROOT, TRAINED, final_scores
@@ -70,7 +71,7 @@ class DividesByZero(BalancedReplay):
 
 class Unseeded(BalancedReplay):
     def before_task(self):
-        torch.seed()
+        generator().seed()
 
 
 class Peeker(BalancedReplay):
