@@ -63,7 +63,7 @@ def test_every_method_with_a_memory_may_give_it_half_of_each_batch(method):
 @pytest.mark.parametrize("optimizer", ["adamw", "muon"])
 @pytest.mark.parametrize("method", ["esa", "ewc", "rwalk"])
 def test_the_contract_holds_with_other_optimisers(method, optimizer):
-    esa.check_method(method, optimizer=optimizer, epochs=8)
+    esa.check_method(method, optimizer=optimizer, epochs=8, network="der-mlp")  # Narrow, as Muon is slow.
 
 
 def test_muons_update_has_nearly_equal_singular_values():
