@@ -120,7 +120,7 @@ def test_a_loss_can_hold_the_features_near_the_teachers():
                     return loss
                 return loss + weight * F.mse_loss(batch.features, self.teacher.features(batch))
 
-        student, (first, second, _) = made(Anchored), contract.toy_stream()
+        student, (first, second, _) = made(Anchored, epochs=12), contract.toy_stream()
         student.learn(first)
         before = evaluate(student.net, second.images, features=True)
         student.learn(second)

@@ -10,12 +10,15 @@ STEADY = {"lr": 0.01, "epochs": 2, "batches": "halves", "clip": 1.0, "weight_dec
 MEMORY = 60
 
 
-def _steady(dataset: str, method: str, memory: int) -> Experiment:
+def _steady(dataset: str, method: str, memory: int, **changes: object) -> Experiment:
     """Every searched setting is at its untuned value, so that retuning leaves the guard as it is."""
     experiment = Experiment(dataset, method, memory=memory)
     untuned = dict(experiment.untuned_settings)
-    options = {name: untuned[name] for name in METHODS[method].search}
+    options = {name: untuned[name] for name in METHODS[method].search} | changes
     return on_validation(experiment, **{name: value for name, value in STEADY.items() if name in untuned} | options)
 
 
-GUARDED = [*(_steady("mnist", method, MEMORY) for method in TUNED), _steady("cifar100", "esa", 1000)]
+GUARDED = [
+    *(_steady("mnist", method, MEMORY) for method in TUNED),
+    _steady("cifar100", "esa", 500, epochs=5),  # After two epochs it has learned too little to miss its memory.
+]
