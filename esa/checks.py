@@ -6,6 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
+# Far past any real use, so that a slip of the finger fails at once and not after a day.
+MAX_EPOCHS = 10_000
+MAX_CLASSES = 100_000
+MAX_RUNS = 10_000
+MAX_WORKERS = 256
+
 
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
@@ -20,6 +26,14 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _number]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), _number]
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _number]
 Ratio = Annotated[float, Field(ge=1, allow_inf_nan=False), _number]
+
+
+Workers = Annotated[PositiveCount, Field(le=MAX_WORKERS)]
+
+
+def check_run_count(count: int) -> None:
+    if count > MAX_RUNS:
+        raise ValueError(f"This asks for more runs than the limit of {MAX_RUNS:,} in one call.")
 
 
 def added(default: Any) -> Any:

@@ -161,7 +161,7 @@ def page(kind, **given):
         (Learning, {"images": "month0", "model": "fish.esa", "method": "esa"}, "has method slda"),
         (Learning, {"images": "month0", "model": "fihs.esa", "save_as": "next.esa"}, "no model file"),
         (Learning, {"images": "month0", "model": "new.esa", "save_as": "fish.esa"}, "never replaces"),
-        (Learning, {"images": "month0", "model": "month1"}, "can be written"),
+        (Learning, {"images": "month0", "model": "month1"}, "is a folder"),
         (Predicting, {"images": "month0", "model": "fish.esa", "output": "fish.esa"}, "a .csv file"),
         (Predicting, {"images": "list.csv", "model": "fish.esa", "output": "list.csv"}, "none of the inputs"),
     ],

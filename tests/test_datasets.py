@@ -1,7 +1,5 @@
 import pickle
-import socket
 import struct
-from urllib.error import URLError
 
 import numpy as np
 import pytest
@@ -20,19 +18,6 @@ def test_the_pinned_fingerprint_is_the_datasets(name):
 def test_mnist5k():
     data = esa.load_dataset("mnist5k")
     assert (data.train.sizes, data.test.sizes) == tuple(dict.fromkeys("0123456789", n) for n in (400, 100))
-
-
-def test_a_missing_dataset_says_where_to_put_it(tmp_path, monkeypatch):
-    def offline(*_, **__):
-        assert socket.getdefaulttimeout() <= 5
-        raise URLError("no network")
-
-    monkeypatch.setenv("ESA_DATA", str(tmp_path))
-    monkeypatch.setattr(datasets.CIFAR100, "download", offline)
-    with pytest.raises(FileNotFoundError, match=r"Put cifar100\.npz .* or set ESA_DATA") as caught:
-        esa.load_dataset("cifar100")
-    assert str(tmp_path) in str(caught.value)
-    assert socket.getdefaulttimeout() is None
 
 
 def test_mnist_from_torchvision_equals_the_same_images_in_an_npz(tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
 """Finding and reading a user's image files."""
 
+import struct
 import unicodedata
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -116,3 +118,29 @@ def test_class_folders_give_a_fifth_to_the_test_set_and_a_change_is_noticed(tmp_
     assert (data.train.sizes, data.test.sizes) == ({"a0": 16, "b1": 8}, {"a0": 4, "b1": 2})
     write_images(folder, {"a0": 1}, seed=5)
     assert esa.load_dataset(folder).fingerprint != data.fingerprint
+
+
+def test_a_phone_photograph_is_read_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(GREY)).resize((64, 32)).save(tmp_path / "phone.heic", exif=exif.tobytes(), quality=90)
+    assert np.abs(read_picture(tmp_path / "phone.heic", (8, 16))[..., 0] - GREY.astype(int)).max() < 10
+
+
+@pytest.mark.parametrize("cut", [None, 14])
+def test_damaged_metadata_costs_no_image(tmp_path, cut):
+    # The orientation, and text as the resolution.
+    tags = struct.pack("<HHHII", 2, 0x0112, 3, 1, 6) + struct.pack("<HHI4sI", 0x011A, 2, 4, b"abc", 0)
+    Image.fromarray(np.rot90(GREY)).save(
+        tmp_path / "odd.jpg", exif=(b"Exif\0\0II*\0\x08\0\0\0" + tags)[:cut], quality=99
+    )
+    pixels = read_picture(tmp_path / "odd.jpg", (8, 16))[..., 0]
+    assert cut or np.abs(pixels - GREY.astype(int)).max() < 10
+
+
+def test_a_tiff_of_five_bands_is_not_called_another_format(tmp_path):
+    (tmp_path / "bands.tif").write_bytes(
+        imagecodecs.tiff_encode(np.zeros((8, 8, 5), np.uint8), planarconfig="contig")
+    )
+    with pytest.raises(Unreadable, match=r"a TIFF file .* bands"):
+        read_picture(tmp_path / "bands.tif", (8, 8))

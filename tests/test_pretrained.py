@@ -1,5 +1,6 @@
 """The pretrained recipe, on tiny random models in a local folder. Nothing is downloaded."""
 
+import huggingface_hub
 import pytest
 import torch
 import transformers
@@ -9,6 +10,7 @@ from esa import contract
 from esa.engine.learner import seeded
 from esa.methods import METHODS
 from esa.runs.identity import identify
+from tests.toys import FIXTURES, write_images
 
 
 def save_model(folder, kind="transformer", seed=0):
@@ -60,3 +62,61 @@ def test_pickled_weights_are_refused(toy_file, tmp_path):
     torch.save({}, tmp_path / "model" / "pytorch_model.bin")
     with pytest.raises(ValueError, match="safetensors form"):
         esa.run(experiment(toy_file, "slda", options))
+
+
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+VISION = TINY | {"image_size": 32, "patch_size": 8}
+FIXED_SIZE = {
+    "vit": lambda: transformers.ViTForImageClassification(transformers.ViTConfig(**VISION)),
+    "deit": lambda: transformers.DeiTForImageClassification(transformers.DeiTConfig(**VISION)),
+    "mae": lambda: transformers.ViTMAEModel(transformers.ViTMAEConfig(**VISION)),
+    "clip": lambda: transformers.CLIPModel(transformers.CLIPConfig(text_config=TINY, vision_config=VISION)),
+    "siglip": lambda: transformers.SiglipModel(transformers.SiglipConfig(text_config=TINY, vision_config=VISION)),
+    "swin": lambda: transformers.SwinModel(transformers.SwinConfig(embed_dim=4, depths=[1] * 4, num_heads=[1] * 4)),
+}
+
+
+def save_fixed_size(folder, kind):
+    with seeded(0):
+        FIXED_SIZE[kind]().save_pretrained(folder)
+    transformers.ViTImageProcessor().save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("kind", FIXED_SIZE)
+def test_a_common_backbone_works_at_its_own_size_and_its_model_loads_again(tmp_path, kind):
+    model = esa.Classifier(backbone=save_fixed_size(tmp_path / "weights", kind))
+    month = write_images(tmp_path / "month", {"cod0": 3, "eel1": 3})
+    model.learn(month)
+    model.save(tmp_path / "fish.esa")
+    assert esa.Classifier.load(tmp_path / "fish.esa").predict(month).equals(model.predict(month))
+
+
+def test_a_run_at_a_size_that_the_backbone_cannot_take_names_the_right_one(toy_file, tmp_path):
+    with pytest.raises(ValueError, match="give the option resolution=32"):
+        esa.run(experiment(toy_file, "slda", {"weights": str(save_fixed_size(tmp_path / "weights", "vit"))}))
+
+
+def test_a_released_model_whose_digest_covered_a_random_pooler_loads(tmp_path):
+    model = esa.Classifier.load(FIXTURES / "model-1-vit.esa")
+    assert (
+        model.predict(write_images(tmp_path, {"cod0": 3, "eel1": 3}, 1))["label"].tolist()
+        == ["cod0"] * 3 + ["eel1"] * 3
+    )
+
+
+def test_being_offline_is_called_that(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(ValueError, match="offline"):
+        esa.Classifier(backbone="nobody/nothing")
+
+
+def test_a_few_images_that_are_much_alike_are_learned(tmp_path):
+    options = {"resolution": 28, "shrinkage": 1e-4}
+    config = transformers.Dinov2Config(**TINY | {"hidden_size": 768, "image_size": 28, "mlp_ratio": 1})
+    with seeded(0):
+        transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "wide")
+    transformers.BitImageProcessor().save_pretrained(tmp_path / "wide")
+    model = esa.Classifier(backbone=tmp_path / "wide", options=options)
+    model.learn(month := write_images(tmp_path / "month", {"cod0": 3, "eel1": 3}))
+    assert model.predict(month)["label"].tolist() == ["cod0"] * 3 + ["eel1"] * 3

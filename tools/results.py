@@ -44,7 +44,9 @@ def write_splits() -> None:
     for path in SHIPPED_RUNS.glob("cpu/*.json"):
         each = esa.Run.load(path).experiment
         if each.evaluate_on == "test":
-            name = shipped.split_name(float(each.overlap), float(each.imbalance or 0), each.order, each.seed)
+            name = shipped.split_name(
+                float(each.overlap or 0), float(each.imbalance or 0), str(each.order), each.seed
+            )
             used.setdefault(each.dataset, {})[name] = each
     for dataset, experiments in used.items():
         data = esa.load_dataset(dataset)

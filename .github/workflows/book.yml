@@ -11,15 +11,17 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    # CIFAR's server has taken an hour over one download.
+    timeout-minutes: 180
     env:
       ESA_DATA: ${{ github.workspace }}/data
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: actions/cache@v4
+      - id: datasets
+        uses: actions/cache/restore@v5
         with:
           path: data
           key: datasets-1
@@ -27,9 +29,16 @@ jobs:
         run: make setup
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
-      # The guard comes first, because it downloads the datasets that some tests need.
+      - name: Download the datasets
+        run: .venv/bin/python -c 'import esa; [esa.load_dataset(name) for name in ("mnist", "cifar10", "cifar100")]'
+      # Saved at once, so that a failing test does not cost the download again.
+      - if: steps.datasets.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
+        with:
+          path: data
+          key: datasets-1
       - run: make lint guard test
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -46,4 +55,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

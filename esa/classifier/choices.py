@@ -10,6 +10,7 @@ from esa.engine.learner import Learner
 from esa.methods import METHODS
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import tuned
+from esa.stems.pretrained import workable_resolution
 
 RECIPES = {"patches": "cpu", "pretrained": "pretrained"}
 
@@ -29,7 +30,11 @@ def settings_for(method: str, backbone: str, memory: int, options: Mapping[str, 
     if options.get("optimizer", "sgd") != "sgd":
         given.pop("lr", None)
     refuse_files(options)
-    return Experiment("own.npz", method, recipe=recipe, memory=memory, options=given | dict(options)).settings
+    settings = Experiment("own.npz", method, recipe=recipe, memory=memory, options=given | dict(options)).settings
+    chosen = dict(settings)
+    if "weights" in given | dict(options) and chosen["weights"] and "resolution" not in options:
+        chosen["resolution"] = workable_resolution(chosen["weights"], chosen["resolution"])
+    return settings.parse(chosen)
 
 
 def refuse_files(settings: Mapping[str, Any]) -> None:

@@ -20,16 +20,22 @@ from esa.classifier import confidence, weights
 from esa.classifier.choices import best_method, refuse_files, settings_for
 from esa.classifier.intake import Intake
 from esa.classifier.ledger import Ledger
+from esa.classifier.model_file import FORMAT, ModelFiles
 from esa.classifier.predictions import prediction_table
-from esa.classifier.update import Update, class_table, name_warnings
-from esa.data.folders import similar_names, unlabelled_files
+from esa.classifier.update import Update, class_table, copy_warnings, name_warnings
+from esa.data.depth import Scale
+from esa.data.folders import unlabelled_files
+from esa.data.names import similar_names
+from esa.data.pictures import darkness_warnings, scale_of
 from esa.engine.learner import Learner, Task
-from esa.engine.state import load_state, save_state
-from esa.files import PathLike, check_format
+from esa.engine.state import State
+from esa.engine.stemmed import Stemmed
+from esa.files import NewerFormat, PathLike, check_format
 from esa.methods import METHODS
 from esa.progress import counted
 
-FORMAT = 1
+__all__ = ["FORMAT", "Classifier"]
+
 SIDE = 32
 SCORED_AT_ONCE = 512
 Prior = Literal["equal", "seen"]
@@ -58,8 +64,11 @@ class Classifier:
         self.method = method or best_method(self.backbone)
         self.hold_out: int = checked("hold_out", hold_out, Count)
         settings = settings_for(self.method, self.backbone, memory, options or {})
-        self._learner = METHODS[self.method](settings, checked("seed", seed, Count))
+        self._learner = _new_learner(self.method, settings, checked("seed", seed, Count))
         self._ledger, self._temperature = Ledger(), 1.0
+        self._scale: Scale | None = None
+        self._scale_is_settled = False
+        self.files = ModelFiles()
 
     @property
     def classes(self) -> list[str]:
@@ -90,17 +99,27 @@ class Classifier:
         anything fails, the classifier stays as it was.
         """
         # Both are listed before either is read, so that a mistyped name fails at once.
-        intakes = [Intake(each, self._side) for each in (images, evaluate_on) if each is not None]
+        intakes = [Intake(each, self._side, self.classes) for each in (images, evaluate_on) if each is not None]
+        scale = (
+            self._scale if self._scale_is_settled else scale_of(path for path, label in intakes[0].files if label)
+        )
         with ExitStack() as stack:
+            for intake in intakes:
+                intake.scale = scale
             month, *named = map(stack.enter_context, intakes)
             month.drop_known(self._ledger.labels)
+            similar = similar_names({item.label for item in month.items} - set(self.classes), self.classes)
+            dark = [note for each in intakes for note in darkness_warnings(each.dark, len(each.files))]
+            _warn(name_warnings(similar) + dark)  # Before the work, while it can still be stopped.
             learner, ledger, temperature = self._taught(month)
+            evaluated = ledger.held_items
             asked: Iterable[Task] = [ledger.held]
             for intake in named:
                 learned = ledger.learned
                 month.skipped += intake.skipped
                 month.skipped += [(e.path, "learned, so not evaluated") for e in intake.items if e.id in learned]
-                asked = intake.portions([item for item in intake.items if item.id not in learned])
+                evaluated = [item for item in intake.items if item.id not in learned]
+                asked = intake.portions(evaluated)
             truth: list[str] = []
             old, new = [], []
             for task in asked:
@@ -111,16 +130,17 @@ class Classifier:
         update = Update(
             classes=class_table(before, after, truth, old, new),
             skipped=pd.DataFrame(sorted(month.skipped), columns=["path", "reason"]),
-            similar_names=similar_names(set(after) - set(before), self.classes),
+            similar_names=similar,
             repeats=month.repeats,
             held_out=len(ledger.held.labels) - len(self._ledger.held.labels),
             evaluated_on="held-out images" if evaluate_on is None else os.fspath(evaluate_on),
             calibrated_on=len(ledger.held.labels),
+            doubts=dark + copy_warnings(ledger.near_copies(evaluated), len(evaluated)),
         )
         skipped = [f"Skipped {path}: {reason}." for path, reason in sorted(month.skipped)]
         more = [f"The report lists all {len(skipped)} skipped files."] if len(skipped) > 10 else []
-        if notes := name_warnings(update.similar_names) + skipped[:10] + more:
-            warnings.warn("\n".join(notes), stacklevel=2)
+        _warn(skipped[:10] + more)
+        self._scale, self._scale_is_settled = scale, self._scale_is_settled or scale is not None
         self._learner, self._ledger, self._temperature = learner, ledger, temperature
         return update
 
@@ -130,7 +150,7 @@ class Classifier:
             return self._learner, self._ledger, self._temperature
         held = self._ledger.to_hold(month.items, self.hold_out)
         ledger, taught = self._ledger.including(month, held), sorted(set(month.items) - set(held))
-        learner = type(self._learner)(self._learner.settings, self._learner.seed)
+        learner = _new_learner(self.method, self._learner.settings, self._learner.seed)
         learner.load_state(deepcopy(self._learner.state()))
         with counted(None, "Learning", total=len(taught)) as bar:
             for task in month.portions(taught):
@@ -141,7 +161,8 @@ class Classifier:
         scores = _scores(learner, sample.images)
         if scores.isnan().any():
             raise ValueError("Training diverged, and nothing was changed. Try a lower lr, or the default method.")
-        labels = torch.tensor([learner.classes.index(name) for name in sample.labels])
+        columns = {name: column for column, name in enumerate(learner.classes)}
+        labels = torch.tensor([columns[name] for name in sample.labels])
         return learner, ledger, confidence.fit_temperature(scores, labels)
 
     def predict(self, images: PathLike, prior: Prior = "equal") -> pd.DataFrame:
@@ -161,13 +182,15 @@ class Classifier:
         def probabilities(batch: Tensor) -> Tensor:
             return confidence.probabilities(_scores(self._learner, batch), self._temperature, likelihoods)
 
-        return prediction_table(files, self._side, self.classes, probabilities)
+        return prediction_table(files, self._side, self.classes, probabilities, self._scale)
 
     def save(self, path: PathLike) -> None:
-        """Write all that it needs into one file. An old file is replaced only once the new one is whole."""
+        """Write all that it needs into one file. An old file is replaced only once the new one is whole.
+
+        If another update has changed that file since this classifier read or wrote it, saving is refused.
+        """
         pretrained = self.settings.get("weights")
         content = {
-            "model_format": FORMAT,
             "method": self.method,
             "revision": self._learner.revision,
             "backbone": self.backbone,
@@ -177,29 +200,54 @@ class Classifier:
             "learner": self._learner.state(),
             "ledger": self._ledger.state(self.classes),
             "temperature": self._temperature,
+            "scale": self._scale,
+            "scale_is_settled": self._scale_is_settled,
             "weights": weights.pack(pretrained) if pretrained else {},
         }
-        save_state(content, Path(path).expanduser())
+        self.files.write(content, Path(path).expanduser())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a model file. It holds only numbers and text, so loading it runs no code."""
-        if not (path := Path(path).expanduser()).is_file():
-            raise FileNotFoundError(f"There is no model file at {path}.")
-        saved = load_state(path)
-        if "model_format" not in saved:
-            raise ValueError(f"{path} is not a model that Classifier.save wrote.")
-        check_format(path, saved["model_format"], FORMAT)
-        model = cls(saved["method"], hold_out=saved["hold_out"])
-        method = METHODS[model.method]
-        check_format(path, saved["revision"], method.revision)
-        settings = saved["settings"] | ({"weights": weights.unpack(saved["weights"])} if saved["weights"] else {})
-        refuse_files(settings)
-        model._learner = method(method.Settings.parse(settings), saved["seed"])
-        model._learner.load_state(saved["learner"])
-        model._ledger = Ledger.of(saved["ledger"], model.classes)
-        model.backbone, model._temperature = saved["backbone"], saved["temperature"]
+        files, path = ModelFiles(), Path(path).expanduser()
+        saved = files.read(path)
+        try:
+            model = cls(saved["method"], hold_out=saved["hold_out"])
+            check_format(path, saved["revision"], METHODS[model.method].revision)
+            model._restore(saved)
+        except NewerFormat:
+            raise
+        except (ValueError, LookupError, TypeError, RuntimeError) as error:
+            raise ValueError(f"{path} is damaged, or is no model that this release can use: {error}") from error
+        model.files = files
         return model
+
+    def _restore(self, saved: State) -> None:
+        settings, state = saved["settings"], saved["learner"]
+        refuse_files(settings)
+        if saved["weights"]:
+            settings |= {"weights": weights.unpack(saved["weights"])}
+            # The file's checksum covers the weights. In version 1, the stem's digest also covered random ones.
+            state.get("stem", {}).clear()
+        self._learner = _new_learner(self.method, METHODS[self.method].Settings.parse(settings), saved["seed"])
+        self._learner.load_state(state)
+        self._ledger = Ledger.of(saved["ledger"], self.classes)
+        self.backbone, self._temperature = saved["backbone"], saved["temperature"]
+        # Version 1 had no scale, and must go on reading images as it did.
+        self._scale = Scale(*saved["scale"]) if saved.get("scale") else None
+        self._scale_is_settled = saved.get("scale_is_settled", True)
+
+
+def _new_learner(method: str, settings: Learner.Settings, seed: int) -> Learner:
+    learner = METHODS[method](settings, seed)
+    if isinstance(learner, Stemmed):
+        learner.caches_features = False  # A month's images come once, and would only pile up on disk.
+    return learner
+
+
+def _warn(notes: list[str]) -> None:
+    if notes:
+        warnings.warn("\n".join(notes), stacklevel=3)
 
 
 def _advance(bar: tqdm, start: int, size: int, share: float) -> None:

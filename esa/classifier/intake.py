@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
@@ -12,10 +12,12 @@ import numpy as np
 import torch
 
 from esa.data.dataset import image_id
+from esa.data.depth import Scale
 from esa.data.folders import labelled_files
-from esa.data.pictures import Unreadable, read_picture
+from esa.data.pictures import NEARLY_BLACK, Unreadable, read_picture
+from esa.data.scenes import thumbnail
 from esa.engine.learner import Task
-from esa.files import PathLike
+from esa.files import PathLike, naming
 from esa.progress import counted
 
 PORTION_IMAGES = 8192
@@ -28,14 +30,17 @@ class Item:
     label: str
     path: str
     offset: int
+    thumbnail: bytes = b""
 
 
 class Intake:
     """The different readable images of a folder or CSV file, in order of content."""
 
-    def __init__(self, source: PathLike, side: int) -> None:
+    def __init__(self, source: PathLike, side: int, known: Iterable[str] = ()) -> None:
         self.source, self.side = source, side
-        self.files = labelled_files(source)
+        self.files = labelled_files(source, known)
+        self.scale: Scale | None = None
+        self.dark: list[Path] = []
         self.items: list[Item] = []
         self.skipped: list[tuple[str, str]] = []
         """Each file that is left out, with the reason."""
@@ -70,9 +75,12 @@ class Intake:
     def _read(self, path: Path, label: str) -> Item:
         if not label:
             raise Unreadable("it has no label, or lies outside the classes' folders")
-        pixels, offset = read_picture(path, (self.side, self.side)), self._scratch.tell()
-        self._scratch.write(pixels.tobytes())
-        return Item(image_id(pixels), label, str(path), offset)
+        pixels, offset = read_picture(path, (self.side, self.side), self.scale), self._scratch.tell()
+        with naming(tempfile.gettempdir()):
+            self._scratch.write(pixels.tobytes())
+            self._scratch.flush()
+        self.dark += [path] if pixels.max() < NEARLY_BLACK else []
+        return Item(image_id(pixels), label, str(path), offset, thumbnail(pixels))
 
     def drop_known(self, known: Mapping[str, str]) -> None:
         """Leave out the images that `known` gives a label."""

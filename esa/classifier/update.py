@@ -26,6 +26,8 @@ class Update:
     evaluated_on: str
     calibrated_on: int
     """The number of held-out images behind the confidences."""
+    doubts: Sequence[str] = ()
+    """Sentences on what else may be wrong: images that are nearly black, or a recall that near-copies flatter."""
 
     @property
     def images(self) -> int:
@@ -51,6 +53,7 @@ class Update:
             f"Returning classes: {', '.join(self.returning_classes) or 'none'}.",
             *name_warnings(self.similar_names),
             f"Recall is measured on {self.evaluated_on}.",
+            *self.doubts,
             f"Confidence is calibrated on {self.calibrated_on:,} held-out images{rough}.",
         ]
         return "\n".join(lines)
@@ -61,7 +64,15 @@ class Update:
 
 
 def name_warnings(pairs: Iterable[tuple[str, str]]) -> list[str]:
-    return [f"{one!r} looks like {other!r}, and was learned as another class." for one, other in pairs]
+    return [f"{one!r} looks like {other!r}, and counts as another class." for one, other in pairs]
+
+
+def copy_warnings(copies: int, evaluated: int) -> list[str]:
+    """Among different images, a few pass for near-copies too."""
+    if copies <= evaluated // 5:
+        return []
+    share = f"{copies:,} of the {evaluated:,} evaluated images"
+    return [f"About {share} are near-copies of learned ones, so recall may be too high."]
 
 
 def class_table(

@@ -3,8 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +15,12 @@ from esa.files import PathLike, atomic
 
 Synonyms = Mapping[str, Sequence[str]]
 _DELIMITERS = ",;\t"
+_END = "\uffff"  # No text holds it. As a last row, it shows whether the last quote was closed.
+_OTHER_FILES = {
+    (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar"): "an archive. Unpack it first",
+    (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"): "a workbook. Save its sheet as 'CSV UTF-8'",
+    (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".heic"): "one image, where a folder or a CSV file is needed",
+}
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -24,33 +33,64 @@ def _from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    safe = table.map(_as_text).rename(columns=_as_text)
+def csv_bytes(table: pd.DataFrame, for_excel: bool = True) -> bytes:
+    """Excel needs a byte order mark to show accents. Other readers may trip over one, so plain ASCII has none."""
+    text = table.map(_as_text).rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
+    return text.encode("utf-8-sig" if for_excel and not text.isascii() else "utf-8", "backslashreplace")
+
+
+def write_csv(table: pd.DataFrame, path: PathLike, for_excel: bool = True) -> None:
     with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n", encoding="utf-8", errors="backslashreplace")
+        scratch.write_bytes(csv_bytes(table, for_excel))
 
 
 def read_csv(
     path: PathLike, columns: Sequence[str], synonyms: Synonyms | None = None
 ) -> list[tuple[int, dict[str, str]]]:
     """The line number and cells of each row under the first header that names all the `columns`."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    text = _text_of(Path(path))
     for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = ([cell.strip() for cell in row] for row in reader)
-        try:
-            for row in rows:
-                header = _header(row, synonyms or {})
+        reader = csv.reader([*io.StringIO(text), _END], delimiter=delimiter, skipinitialspace=True)
+        with suppress(csv.Error):  # A quote that never closes, under this delimiter.
+            for row in reader:
+                header = _header([cell.strip() for cell in row], synonyms or {})
                 if set(columns) <= set(header) and not _is_title(header, text, reader.line_num, synonyms or {}):
                     if twice := [name for name in columns if header.count(name) > 1]:
                         raise ValueError(f"{path} has two columns that could be the {twice[0]}. Rename one.")
-                    return [(reader.line_num, _cells(path, reader.line_num, header, r)) for r in rows if any(r)]
-        except csv.Error:
-            continue  # A quote that never closes, under this delimiter.
+                    return list(_rows(path, reader, header, columns))
     raise ValueError(f"{path} is not a CSV file with the columns {', '.join(columns)}.")
+
+
+def _text_of(path: Path) -> str:
+    for suffixes, advice in _OTHER_FILES.items():
+        if path.suffix.lower() in suffixes:
+            raise ValueError(f"{path} is {advice}.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. If it is a table, save it as 'CSV UTF-8'.") from None
+
+
+def _rows(
+    path: PathLike, reader: Any, header: list[str], columns: Sequence[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """An open quote swallows the rows after it. A note may have several lines, unless they look like rows."""
+    line = reader.line_num + 1
+    with suppress(csv.Error):
+        for row in reader:
+            if row == [_END]:
+                return
+            cells = [cell.strip() for cell in row]
+            if any(
+                _END in cell
+                or ("\n" in cell and (name in columns or cell.count(reader.dialect.delimiter) >= len(header) - 1))
+                for name, cell in zip_longest(header, cells, fillvalue="")
+            ):
+                break
+            if any(cells):
+                yield line, _cells(path, line, header, cells)
+            line = reader.line_num + 1
+    raise ValueError(f"{path}, line {line}: a quote opens, and does not close on that line. Close or remove it.")
 
 
 def whole_number(path: PathLike, line: int, column: str, cell: str) -> int:

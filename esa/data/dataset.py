@@ -77,6 +77,8 @@ class Dataset:
     test: Images
     whole: "Dataset | None" = None
     """Set on a validation copy: the dataset that it was cut from."""
+    former: "Callable[[], Dataset] | None" = None
+    """Reads the same files as release 0.1.0 did, for the splits that were saved with it."""
 
     @property
     def classes(self) -> list[str]:

@@ -2,14 +2,19 @@
 
 import warnings
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from esa.data.dataset import Dataset, Images
-from esa.data.folders import labelled_files, similar_names, visible
-from esa.data.pictures import Unreadable, opened, read_picture
+from esa.data.depth import Scale
+from esa.data.folders import labelled_files, visible
+from esa.data.names import similar_names
+from esa.data.pictures import NEARLY_BLACK, Unreadable, darkness_warnings, opened, read_picture, scale_of
+from esa.data.scenes import Scenes, stacked, thumbnail
+from esa.files import version_of
 
 RESIZED = (32, 32)
 NATIVE_SIDES = range(8, 65)
@@ -23,27 +28,26 @@ def from_folder(name: str) -> Dataset:
     parts = {each.name.lower(): each for each in visible(Path(name)) if each.is_dir()}
     folders = [parts["train"], parts["test"]] if {"train", "test"} <= set(parts) else [Path(name)]
     listings = tuple(tuple(labelled_files(folder)) for folder in folders)
-    return _read(name, listings, tuple(_version(path) for listing in listings for path, _ in listing))
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
+    return _read(name, listings, tuple(version_of(path) for listing in listings for path, _ in listing))
 
 
 @lru_cache(maxsize=2)
 def _read(name: str, listings: tuple[Listing, ...], _versions: object) -> Dataset:
+    scale = scale_of(path for path, label in listings[0] if label)
+    return replace(_dataset(name, listings, scale, by_scene=True), former=partial(_dataset, name, listings))
+
+
+def _dataset(
+    name: str, listings: tuple[Listing, ...], scale: Scale | None = None, by_scene: bool = False
+) -> Dataset:
     size = _common_size([path for listing in listings for path, label in listing if label])
-    parts = [_images(name, listing, size) for listing in listings]
+    parts = [_images(name, listing, size, scale) for listing in listings]
     if all((pixels == pixels[..., :1]).all() for pixels, _ in parts):
         parts = [(pixels[..., :1], labels) for pixels, labels in parts]
     images = [Images.of(*part) for part in parts]
     for one, other in similar_names({label for each in images for label in each.sizes}):
         warnings.warn(f"{name} has the classes {other!r} and {one!r}. Are they one?", stacklevel=2)
-    return Dataset(name, images[0], images[1]) if len(images) == 2 else _with_test_set(name, images[0])
+    return Dataset(name, images[0], images[1]) if len(images) == 2 else _with_test_set(name, images[0], by_scene)
 
 
 def _common_size(paths: list[Path]) -> tuple[int, int]:
@@ -55,28 +59,36 @@ def _common_size(paths: list[Path]) -> tuple[int, int]:
     return sizes.pop() if len(sizes) == 1 and all(side in NATIVE_SIDES for side in min(sizes)) else RESIZED
 
 
-def _images(name: str, listing: Listing, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    pixels, labels, skipped = [], [], []
+def _images(
+    name: str, listing: Listing, size: tuple[int, int], scale: Scale | None
+) -> tuple[np.ndarray, np.ndarray]:
+    pixels, labels, skipped, dark = [], [], [], []
     for path, label in listing:
         try:
             if not label:
                 raise Unreadable("not in a class's folder")
-            pixels.append(read_picture(path, size))
+            pixels.append(read_picture(path, size, scale))
             labels.append(label)
+            dark += [path] if pixels[-1].max() < NEARLY_BLACK else []
         except Unreadable as reason:
             skipped.append(f"{path}: {reason}")
-    if skipped:
-        warnings.warn("\n".join([f"Skipped in {name}:", *skipped]), stacklevel=2)
+    if notes := ([f"Skipped in {name}:", *skipped] if skipped else []) + darkness_warnings(dark, len(pixels)):
+        warnings.warn("\n".join(notes), stacklevel=2)
     if not pixels:
         raise ValueError(f"{name} has a part without any readable image.")
     return np.stack(pixels), np.array(labels)
 
 
-def _with_test_set(name: str, images: Images) -> Dataset:
+def _with_test_set(name: str, images: Images, by_scene: bool) -> Dataset:
     # A copy of an image must not end up on both sides.
     order = np.argsort(images.labels, kind="stable")
     images = images[order[np.unique(images.ids[order], return_index=True)[1]]]
-    tested = images.first_of_each_class("test", lambda size: size // TESTED_ONE_IN)
+    tested = np.zeros(len(images), dtype=bool)
+    for rows in images.shuffled("test").values():
+        wanted = len(rows) // TESTED_ONE_IN
+        scenes = Scenes(stacked(map(thumbnail, images.pixels[rows])))
+        chosen = scenes.whole(list(range(len(rows))), wanted, len(rows) // 3) if by_scene else range(wanted)
+        tested[[rows[each] for each in chosen]] = True
     if not tested.any():
-        raise ValueError(f"{name} is too small for a test set: no class has {TESTED_ONE_IN} different images.")
+        raise ValueError(f"{name} is too small for a test set: no class has {TESTED_ONE_IN} different scenes.")
     return Dataset(name, images[~tested], images[tested])

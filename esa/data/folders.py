@@ -1,25 +1,23 @@
 """Finding a user's image files and their class names, in a folder or a CSV file."""
 
-import difflib
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, reduce
 from pathlib import Path
 
 from esa.data.csvfile import read_csv
+from esa.data.levels import PARTS, check_level
+from esa.data.names import class_name, similar_names, spellings
 from esa.files import PathLike
 
-PARTS = {"train", "test", "val", "valid", "validation"}
+__all__ = ["PARTS", "class_name", "labelled_files", "similar_names", "unlabelled_files", "visible"]
+
 _LEFT_BY_SYSTEMS = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"}
 _HEADINGS = {
     "path": ("file", "filename", "file_name", "filepath", "file_path", "image", "image_path"),
     "label": ("class", "class_name", "category"),
 }
-
-
-def class_name(text: str) -> str:
-    """macOS spells é as two characters, and other systems as one."""
-    return unicodedata.normalize("NFC", text).strip()
 
 
 def visible(folder: Path) -> list[Path]:
@@ -42,29 +40,61 @@ def _existing(source: PathLike) -> Path:
     return path
 
 
+def _loosely(name: str) -> str:
+    """What is left of a file's name once it has been through another system and a CSV file."""
+    return class_name(name.encode(errors="backslashreplace").decode()).casefold()
+
+
+def _finder(root: Path) -> Callable[[str], Path]:
+    """A function from a written path to its file. It lists each folder once at most."""
+
+    @cache
+    def entries(folder: Path) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for each in folder.iterdir() if os.access(f"{folder}/", os.R_OK) else ():
+            found[_loosely(each.name)].append(each)
+        return dict(found)
+
+    def entry(folder: Path, name: str) -> Path:
+        alike = [] if os.path.lexists(folder / name) else entries(folder).get(_loosely(name), [])
+        return alike[0] if len(alike) == 1 else folder / name
+
+    def find(written: str) -> Path:
+        # A backslash is part of a name here, and a separator on Windows.
+        for reading in (written, written.replace("\\", "/")):
+            path = root / reading
+            if not os.path.lexists(path):
+                path = reduce(entry, Path(reading).parts, root)
+            if os.path.lexists(path):
+                break
+        return path
+
+    return find
+
+
 def _listed(table: Path, *columns: str) -> Iterator[tuple[Path, str]]:
-    """Paths count from the table's own folder, and may have been written on Windows."""
+    """Paths count from the table's own folder."""
+    find = _finder(table.parent)
     for line, cells in read_csv(table, columns, _HEADINGS):
         if not cells["path"]:
             raise ValueError(f"{table}, line {line}: the path is empty.")
-        yield table.parent / cells["path"].replace("\\", "/"), class_name(cells.get("label", ""))
+        yield find(cells["path"]), cells.get("label", "")
 
 
-def labelled_files(source: PathLike) -> list[tuple[Path, str]]:
-    """Each file with its class name, which is empty if it has none."""
-    path = _existing(source)
-    if not path.is_dir():
-        return list(_listed(path, "path", "label"))
-    folders = [each for each in visible(path) if each.is_dir()]
-    if not folders:
-        raise ValueError(f"{path} has no folders. Put each class's images into a folder with its name.")
-    if all(each.name.lower() in PARTS and any(map(Path.is_dir, visible(each))) for each in folders):
-        raise ValueError(f"{path} holds parts of a dataset, not classes. Name one of them, such as {folders[-1]}.")
-    return [
-        (file, class_name(each.name) if each in folders else "")
-        for each in visible(path)
-        for file in _files(each, (path.resolve(),))
-    ]
+def _in_class_folders(root: Path, known: dict[str, str]) -> list[tuple[Path, str]]:
+    entries, above = visible(root), (root.resolve(),)
+    if not any(each.is_dir() for each in entries):
+        raise ValueError(f"{root} has no folders. Put each class's images into a folder with its name.")
+    listing = [(file, each.name if file != each else "") for each in entries for file in _files(each, above)]
+    check_level(root, (file for file, _ in listing), known)
+    return listing
+
+
+def labelled_files(source: PathLike, known: Iterable[str] = ()) -> list[tuple[Path, str]]:
+    """Each file with its class name, which is empty if it has none. `known` are the classes met before."""
+    path, spelled = _existing(source), spellings(known)
+    listing = _in_class_folders(path, spelled) if path.is_dir() else _listed(path, "path", "label")
+    return [(file, spelled.get(name := class_name(label), name)) for file, label in listing]
 
 
 def unlabelled_files(source: PathLike) -> list[Path]:
@@ -73,16 +103,3 @@ def unlabelled_files(source: PathLike) -> list[Path]:
     if path.is_file() and path.suffix.lower() in (".csv", ".tsv"):
         return [file for file, _ in _listed(path, "path")]
     return list(_files(path))
-
-
-def similar_names(new: Iterable[str], old: Iterable[str] = ()) -> list[tuple[str, str]]:
-    """Each new name with an earlier one that looks like the same class. Other numbers mean another class."""
-    earlier: dict[tuple[int, ...], dict[str, str]] = {}
-    pairs, known = [], list(old)
-    for position, name in enumerate([*known, *sorted(new)]):
-        numbered = earlier.setdefault(tuple(map(int, re.findall(r"\d+", name))), {})
-        letters = re.sub(r"[\W\d_]|s$", "", unicodedata.normalize("NFKD", name.casefold()))
-        if position >= len(known):
-            pairs += [(name, numbered[close]) for close in difflib.get_close_matches(letters, numbered, 1, 0.82)]
-        numbered.setdefault(letters, name)
-    return pairs

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ import pandas as pd
 from esa.checks import unknown
 from esa.data.csvfile import read_csv, whole_number, write_csv
 from esa.data.dataset import Dataset, Images, fingerprint
-from esa.data.folders import class_name
-from esa.files import PathLike, check_format
+from esa.data.names import class_name, spellings
+from esa.files import PathLike, check_format, version_of
 
 FORMAT = 1
 
@@ -72,7 +73,7 @@ class Split:
         if rows and self.data.whole:
             raise ValueError("A validation copy has its own row numbers. Save it without rows.")
         table = self.members if rows else self.members.drop(columns="row")
-        write_csv(table.assign(format=FORMAT), path)
+        write_csv(table.assign(format=FORMAT), path, for_excel=False)
 
 
 def members_fingerprint(members: Iterable[Sequence[object]]) -> str:
@@ -93,6 +94,19 @@ def read_members(path: PathLike) -> dict[int, tuple[int, str, str]]:
     return members
 
 
+def count_tasks(path: PathLike) -> int | None:
+    """None if the file cannot be read yet. Loading it will say why."""
+    return _count_tasks(Path(path).absolute(), version_of(Path(path)))
+
+
+@lru_cache(maxsize=8)
+def _count_tasks(path: Path, _version: object) -> int | None:
+    try:
+        return max(task for task, _, _ in read_members(path).values())
+    except (OSError, ValueError):
+        return None
+
+
 def _rows_by_image(data: Dataset) -> dict[tuple[str, str], list[int]]:
     """The rows of each class name and image id: a list, because CIFAR-100 holds some images twice."""
     rows: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -103,10 +117,15 @@ def _rows_by_image(data: Dataset) -> dict[tuple[str, str], list[int]]:
 
 def load_split(path: PathLike, data: Dataset) -> Split:
     """Read a split file, and find its images in `data` by their content."""
+    members = read_members(path)
+    wanted = {image for _, _, image in members.values()}
+    if data.former and wanted - set(data.train.ids.tolist()):
+        former = data.former()
+        data = data if wanted - set(former.train.ids.tolist()) else former
     unused = _rows_by_image(data)
     tasks: dict[int, list[int]] = defaultdict(list)
-    spelled = {class_name(name): name for name in data.train.sizes}
-    for line, (task, typed, image) in read_members(path).items():
+    spelled = spellings(data.train.sizes)
+    for line, (task, typed, image) in members.items():
         where = f"{path}, line {line}"
         name = typed if typed in data.train.sizes else spelled.get(class_name(typed), typed)
         if name not in data.train.sizes:

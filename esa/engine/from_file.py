@@ -14,9 +14,10 @@ from types import ModuleType
 
 from torch import nn
 
+from esa.engine.helpers import forget_if_edited, helpers_of
 from esa.engine.learner import Learner
 
-_sent: ContextVar[Mapping[str, str] | None] = ContextVar("sent", default=None)
+_sent: ContextVar[dict[str, str] | None] = ContextVar("sent", default=None)
 defined: dict[str, type[Learner]] = {}
 """The method that each file gave when it last ran. Tables look here, since showing a run must run no file."""
 
@@ -26,31 +27,44 @@ def is_file(name: str) -> bool:
 
 
 def source_of(name: str) -> str:
-    if name in (sent := _sent.get() or {}):
-        return sent[name]
+    if (sent := _sent.get()) is None:
+        return _read(name)
+    if name not in sent:
+        sent[name] = _read(name)
+    return sent[name]
+
+
+def _read(name: str) -> str:
     if not (path := Path(name).expanduser()).is_file():
         raise FileNotFoundError(f"There is no Python file at {path.absolute()}.")
     return decode_source(path.read_bytes())
 
 
 def source_digest(source: str) -> str:
-    return hashlib.sha256(source.encode()).hexdigest()[:16]
+    """Of a file's text, and of the user's modules that it imports."""
+    helpers = [source_of(str(file)) for files in helpers_of(source, source_of).values() for file in files]
+    return hashlib.sha256("\0".join([source, *helpers]).encode()).hexdigest()[:16]
 
 
 @contextmanager
 def sources_sent(sources: Mapping[str, str]) -> Iterator[None]:
-    """On a worker, the text that came with the job stands in for the file."""
-    token = _sent.set(sources)
+    """Within the block these texts stand in for their files, and any other file keeps the text first read."""
+    token = _sent.set({**(_sent.get() or {}), **sources})
     try:
         yield
     finally:
         _sent.reset(token)
 
 
-@cache
 def execute(name: str, source: str) -> ModuleType:
     """Run the file's text. `import` could serve an older version."""
-    module = ModuleType(f"esa_file_{source_digest(source)}")
+    return _executed(name, source, source_digest(source))
+
+
+@cache
+def _executed(name: str, source: str, digest: str) -> ModuleType:
+    forget_if_edited(helpers_of(source, source_of))
+    module = ModuleType(f"esa_file_{digest}")
     module.__file__ = name
     sys.modules[module.__name__] = module
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from esa import backbones
-from esa.checks import Count, Positive, PositiveCount, Share, Weight, added, unknown
+from esa.checks import MAX_CLASSES, MAX_EPOCHS, Count, Positive, PositiveCount, Share, Weight, added, unknown
 from esa.engine import optimizers
 from esa.engine.augment import Augmentation
 from esa.engine.batches import Drawing
@@ -29,7 +29,7 @@ class LoopSettings(Stemmed.Settings):
     """SGD, AdamW or Muon."""
     lr: Positive = Field(default_factory=lambda given: optimizers.USUAL_RATES[given.get("optimizer", "sgd")])
     """The highest learning rate; by default the optimiser's usual one."""
-    epochs: PositiveCount = 5
+    epochs: PositiveCount = Field(5, le=MAX_EPOCHS)
     """Passes over each task."""
     batch: PositiveCount = 128
     """Samples per step, before any replayed batch is added."""
@@ -53,7 +53,7 @@ class LoopSettings(Stemmed.Settings):
     """The share of batches that get CutMix."""
     mixed_precision: bool = True
     """Run the backbone in bfloat16 where the hardware has it."""
-    outputs: Count = 0
+    outputs: Count = Field(0, le=MAX_CLASSES)
     """The number of classes, where a protocol gives it ahead; 0 grows the head."""
 
     @field_validator("augment", "autoaugment", "cutmix")

@@ -10,9 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from esa.files import PathLike, atomic, check_format
+from esa.files import NewerFormat, PathLike, atomic, check_format
 
-FORMAT = 1
+FORMAT = 2
 State = dict[str, Any]
 
 
@@ -46,9 +46,11 @@ def _flatten(state: State) -> tuple[Any, dict[str, Tensor]]:
     return _encode(state, store), tensors
 
 
-def _checksum(layout: str, tensors: dict[str, Tensor]) -> str:
+def _checksum(layout: str, tensors: dict[str, Tensor], version: int = FORMAT) -> str:
     checksum = zlib.crc32(layout.encode())
     for name in sorted(tensors):
+        if version > 1:
+            checksum = zlib.crc32(f"{name} {tensors[name].dtype} {list(tensors[name].shape)}".encode(), checksum)
         checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
     return str(checksum)
 
@@ -65,10 +67,22 @@ def save_state(state: State, path: PathLike) -> None:
     with atomic(path) as scratch:
         scratch.touch()
         usual_mode = scratch.stat().st_mode  # safetensors would let only the owner read the file.
-        save_file(
-            tensors, scratch, {"format": str(FORMAT), "layout": layout, "checksum": _checksum(layout, tensors)}
-        )
+        try:
+            save_file(
+                tensors, scratch, {"format": str(FORMAT), "layout": layout, "checksum": _checksum(layout, tensors)}
+            )
+        except SafetensorError as error:
+            raise OSError(f"{path} could not be written: {error}") from None
         scratch.chmod(usual_mode)
+
+
+def checksum_in(path: PathLike) -> str | None:
+    """The checksum in a file's header, if there is a file with one."""
+    try:
+        with safe_open(path, "pt") as file:
+            return (file.metadata() or {}).get("checksum")
+    except (SafetensorError, OSError):
+        return None
 
 
 def load_state(path: PathLike) -> State:
@@ -77,9 +91,12 @@ def load_state(path: PathLike) -> State:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        check_format(path, int(header["format"]), FORMAT)
-        if header["checksum"] != _checksum(header["layout"], tensors):
+        version = int(header["format"])
+        check_format(path, version, FORMAT)
+        if header["checksum"] != _checksum(header["layout"], tensors, version):
             raise SafetensorError("wrong checksum")
-    except (SafetensorError, KeyError) as error:
+    except NewerFormat:
+        raise
+    except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise ValueError(f"{path} is damaged ({error})") from None
     return _decode(json.loads(header["layout"]), tensors)

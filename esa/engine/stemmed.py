@@ -9,7 +9,7 @@ from torch import Tensor
 from esa.checks import added
 from esa.engine.learner import Learner
 from esa.stems import patches, pretrained
-from esa.stems.cache import CachedStem, fit_once
+from esa.stems.cache import CachedStem, features_of, fit_once
 from esa.stems.pretrained import PretrainedStem
 from esa.stems.stem import Stem
 
@@ -35,6 +35,7 @@ class Stemmed(Learner):
     settings: Settings
     keeps: ClassVar[tuple[str, ...]] = ("stem",)
     stem: Stem | None = None
+    caches_features = True
     _cached_stem: CachedStem | None = None
     _fit_seconds_saved = 0.0
 
@@ -64,6 +65,8 @@ class Stemmed(Learner):
         """The stem's features, or the images where there is no stem."""
         if self.stem is None:
             return images
+        if not self.caches_features:
+            return features_of(self.stem, images)
         self._cached_stem = self._cached_stem or CachedStem(self.stem)
         return self._cached_stem(images)
 

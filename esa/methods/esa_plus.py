@@ -3,10 +3,11 @@
 from typing import Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.checks import Count, Weight
+from esa.checks import MAX_EPOCHS, Count, Weight
 from esa.engine.batches import Batch, Drawing, balanced_draw
 from esa.engine.ladders import THREES
 from esa.engine.memory import herded
@@ -36,7 +37,7 @@ class ESAPlus(ESA):
         """Choose exemplars by herding, not at random."""
         from_means: bool = False
         """Start a novel class's row along its mean feature."""
-        refit: Count = 0
+        refit: Count = Field(0, le=MAX_EPOCHS)
         """Steps that train the head alone, on balanced batches, after each task."""
 
     settings: Settings

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from pydantic import Field
-from scipy.linalg import blas, cho_factor, cho_solve, lapack
+from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve, lapack
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -69,23 +69,32 @@ class SLDA(Stemmed):
 
     def solve(self) -> tuple[Tensor, Tensor]:
         """The weights and biases of the linear head."""
-        sizes, width = self.counts.sum(0)[:, None], self.sums.shape[1]
+        sizes = self.counts.sum(0)[:, None]
         centre = self.sums.sum(0) / sizes.sum()
         means = self.sums / sizes - centre
-        # The scatter within classes. Only its upper triangle is filled or read.
-        scatter = lapack.stfttr(width, self.moment.numpy())[0]
-        energy = scatter.trace() / width
-        scatter = blas.ssyrk(-1, (self.sums / sizes.sqrt()).numpy().T, 1, scatter, overwrite_c=True)
-        # With one image per class there is no scatter, and the floor must outweigh the rounding errors.
-        variance = max(scatter.trace() / width, 0.05 * energy, 1e-12)
-        scatter[np.diag_indices(width)] += self.settings.shrinkage * variance
-        factor = cho_factor(scatter, overwrite_a=True, check_finite=False)
+        factor = self._factor(self.settings.shrinkage)
         weight = torch.from_numpy(cho_solve(factor, means.numpy().T, check_finite=False).T) * sizes.sum()
         squares = (weight * means).sum(1)
         if not self.settings.normalised:
             return weight, -weight @ centre - squares / 2
         weight = weight / squares.clamp_min(1e-12).sqrt()[:, None]
         return weight, -weight @ centre
+
+    def _factor(self, shrinkage: float) -> Any:
+        sizes, width = self.counts.sum(0)[:, None], self.sums.shape[1]
+        # The scatter within classes. Only its upper triangle is filled or read.
+        scatter = lapack.stfttr(width, self.moment.numpy())[0]
+        energy = scatter.trace() / width
+        scatter = blas.ssyrk(-1, (self.sums / sizes.sqrt()).numpy().T, 1, scatter, overwrite_c=True)
+        # With one image per class there is no scatter, and the floor must outweigh the rounding errors.
+        variance = max(scatter.trace() / width, 0.05 * energy, 1e-12)
+        scatter[np.diag_indices(width)] += shrinkage * variance
+        try:
+            return cho_factor(scatter, overwrite_a=True, check_finite=False)
+        except LinAlgError:  # Few images that are much alike leave rounding errors larger than the shrinkage.
+            if shrinkage > 1:
+                raise
+            return self._factor(10 * shrinkage)
 
     def scores(self, images: Tensor) -> Tensor:
         self._head = self._head or self.solve()

@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from math import prod
 from typing import Any
 
-from esa.checks import Count, checked, unknown
+from esa.checks import Count, check_run_count, checked, unknown
 from esa.methods import find_method
 from esa.notebook.page import Page
 from esa.report import tables
@@ -41,10 +42,9 @@ class Chapter(Page):
             if name not in known:
                 raise unknown("option", name, known - {"memory"})
         axes = {name: values[name] for name in _AXES if values.get(name, ["default"]) != ["default"]}
+        check_run_count(prod(map(len, [*axes.values(), self.methods, self.seeds])))
         fixed = {name: values[name] for name in ("recipe", "evaluate_on", "split") if name in values}
         combinations = (dict(zip(axes, each, strict=True)) | fixed for each in product(*axes.values()))
-        if fixed.get("split"):  # The file decides these, whatever the notebook's defaults are.
-            combinations = ({**each, "tasks": "default", "overlap": "default"} for each in combinations)
         self.settings = list(dict.fromkeys(self._with_options(Experiment(**each), "esa") for each in combinations))
         """One experiment per column of a table, still to be given a method and a seed."""
         self.experiments()

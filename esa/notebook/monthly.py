@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from esa.classifier import Classifier
-from esa.data.csvfile import write_csv
+from esa.data.editable import check_unedited, write_editable
+from esa.files import check_writable
 from esa.methods import METHODS
 from esa.notebook import example
 from esa.notebook.page import Page
@@ -38,10 +39,10 @@ class _Monthly(Page):
 
     def _check_target(self, name: str) -> None:
         """Fail before the work, not after it."""
-        path = self.files[name].absolute()
-        folder = next(each for each in path.parents if each.exists())
-        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise ValueError(f"{name} should be a file that can be written, and {self.files[name]} is not.")
+        try:
+            check_writable(self.files[name])
+        except OSError as error:
+            raise ValueError(f"{name} should be a file that can be written. {error}") from None
 
 
 class Learning(_Monthly):
@@ -61,6 +62,8 @@ class Learning(_Monthly):
         if target != model and not model.exists() and not self.is_example:
             raise FileNotFoundError(f"There is no model file at {model}. To start one, leave out save_as.")
         self.classifier = self._continued(model) if model.exists() else self._new()
+        if not target.exists():
+            self.classifier.files.watch(target)
         if self.is_example:
             self.classifier.learn(example.FIRST)
 
@@ -97,6 +100,7 @@ class Predicting(_Monthly):
             inputs = [path.resolve() for name, path in self.files.items() if name != "output"]
             if output.suffix.lower() != ".csv" or output.resolve() in inputs:
                 raise ValueError(f"output should be a .csv file, and none of the inputs. It is {output}.")
+            check_unedited(output)
         if self.is_example:
             self._enter_example(example.UNLABELLED)
         if "model" in self.files:
@@ -113,4 +117,4 @@ class Predicting(_Monthly):
             # A listed path counts from the file's folder.
             if output.parent.resolve() != Path.cwd().resolve() and not self.is_example:
                 predictions = predictions.assign(path=[str(Path(each).absolute()) for each in predictions["path"]])
-            write_csv(predictions.round(4), output)
+            write_editable(predictions.round(4), output)

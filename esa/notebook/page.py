@@ -12,8 +12,9 @@ try:
     from IPython.display import display
     from myst_nb import glue
 except ImportError:
-    raise ImportError('The notebooks need the book extra. Run: pip install "esa[book]"') from None
+    raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
 
+from esa.files import check_writable
 from esa.notebook import parameters
 from esa.progress import terminal
 from esa.report import figures, tables
@@ -29,6 +30,8 @@ class Page:
         self.values = parameters.read(namespace)
         if (folder := self.values.get("export")) and Path(folder).is_file():
             raise ValueError(f"export should be a folder, and {folder} is a file.")
+        if folder:
+            check_writable(Path(folder, "table.csv"))
 
         plt.rcParams.update(figures.STYLE)
         if shell := get_ipython():

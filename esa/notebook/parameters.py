@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import FiniteFloat
 
-from esa.checks import Count, PositiveCount, checked, unknown
+from esa.checks import Count, Workers, check_run_count, checked, unknown
 
 LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory")
 SCALARS: dict[str, Any] = {
@@ -17,7 +17,7 @@ SCALARS: dict[str, Any] = {
     "evaluate_on": str | None,
     "split": str | None,
     "recompute": bool,
-    "workers": PositiveCount,
+    "workers": Workers,
     "scheduler": str | None,
     "export": str | None,
     "rows": bool,
@@ -61,6 +61,7 @@ def as_list(name: str, value: Any) -> list[Any]:
     """`1,2,3`, `[1, 2, 3]` and a real list all give a list, and so does a single value."""
     if isinstance(value, str):
         value = [item for item in value.strip().strip("[]").split(",") if item.strip()]
+    check_run_count(len(value) if isinstance(value, list | tuple | range) else 1)
     items = [_scalar(item) for item in value] if isinstance(value, list | tuple | range) else [value]
     if not items:
         raise ValueError(f"{name} is empty. Give at least one value.")

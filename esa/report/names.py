@@ -35,12 +35,17 @@ def method_titles(methods: Sequence[str]) -> list[str]:
 
 
 def _describe(experiment: Experiment) -> dict[str, str]:
-    imbalance = "natural counts" if experiment.imbalance is None else f"IF {experiment.imbalance:g}"
-    return {
-        "tasks": f"{experiment.tasks} tasks",
-        "overlap": f"overlap {experiment.overlap:g}",
-        "imbalance": imbalance,
-        "order": experiment.order,
+    generated = (
+        {}
+        if experiment.split
+        else {
+            "tasks": f"{experiment.tasks} tasks",
+            "overlap": f"overlap {experiment.overlap:g}",
+            "imbalance": "natural counts" if experiment.imbalance is None else f"IF {experiment.imbalance:g}",
+            "order": str(experiment.order),
+        }
+    )
+    return generated | {
         "memory": f"K {experiment.memory}",
         "recipe": experiment.recipe,
         "evaluate_on": experiment.evaluate_on,

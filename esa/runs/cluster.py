@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -14,7 +15,7 @@ try:
     import dask
     from distributed import Client, Future, KilledWorker, LocalCluster
 except ImportError:
-    raise ImportError('workers and scheduler need dask. Run: pip install "esa[cluster]"') from None
+    raise ImportError('workers and scheduler need dask. In the checkout, run: pip install ".[cluster]"') from None
 
 from esa.engine.from_file import source_of, sources_sent
 from esa.runs.experiment import Experiment
@@ -30,11 +31,12 @@ POLL_SECONDS = 0.25
 def _train_on_worker(
     experiment: Experiment, expected: dict[str, Any], sources: dict[str, str], threads: int | None
 ) -> Run:
-    if threads:
+    # dask sets MKL_NUM_THREADS to 1, which torch would prefer.
+    if threads := threads or int(os.environ.get("OMP_NUM_THREADS") or 0):
         torch.set_num_threads(threads)
     with sources_sent(sources):
         if identify(experiment, expected["data"]) != expected:
-            raise RuntimeError("The worker has another version of esa, which computes something else.")
+            raise RuntimeError("The worker has another version of esa, or of a module that your file imports.")
         return train(experiment)
 
 
@@ -95,13 +97,23 @@ def _collect(
                 outcome = error
             yield pending.pop(future), outcome
         heartbeat()
-        if client.nthreads():
+        if _has_a_working_worker(client):
             last_worker_seen = time.monotonic()
         elif time.monotonic() - last_worker_seen > PATIENCE_SECONDS:
             client.cancel(list(pending))
             for experiment in pending.values():
                 yield (
                     experiment,
-                    TimeoutError(f"The cluster has had no worker for {PATIENCE_SECONDS} seconds."),
+                    TimeoutError(f"The cluster has had no working worker for {PATIENCE_SECONDS} seconds."),
                 )
             return
+
+
+def _has_a_working_worker(client: Client) -> bool:
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    paused = [address for address, worker in workers.items() if worker["status"] == "paused"]
+    for address in paused:
+        warnings.warn(
+            f"The worker at {address} is paused at its memory limit. Give it a higher --memory-limit.", stacklevel=1
+        )
+    return len(workers) > len(paused)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from esa.checks import Count, PositiveCount, checked
 from esa.data.catalog import Default, Order, check_dataset, check_imbalance, check_overlap, entry
+from esa.data.split import count_tasks
 from esa.engine.from_file import is_file
 from esa.engine.learner import Learner
 from esa.files import PathLike
@@ -33,7 +34,10 @@ class Options(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Experiment:
-    """One run's settings, checked as it is made. Omitted ones become the poster's for that dataset."""
+    """One run's settings, checked as it is made. Omitted ones become the poster's for that dataset.
+
+    They are filled in at once, so `dataclasses.replace` keeps them. For another dataset, make a new experiment.
+    """
 
     dataset: str = "cifar100"
     """mnist5k, mnist, cifar10, cifar100, or the path of an .npz file or a folder of images."""
@@ -43,20 +47,20 @@ class Experiment:
     """Decides the split and all randomness in training."""
     recipe: str = "cpu"
     """The network and schedule: cpu, convnet, resnet, pretrained, split-mnist, or the path of a Python file."""
-    tasks: int | Default = "default"
+    tasks: int | Default | None = "default"
     """The number of tasks."""
-    overlap: float | Default = "default"
+    overlap: float | Default | None = "default"
     """The share of the seen classes that returns in each task."""
     imbalance: float | Default | None = "default"
     """A task's largest class over its smallest; None keeps the natural counts."""
-    order: Order = "novel-first"
+    order: Order | None = "novel-first"
     """Which classes take a task's largest counts."""
     memory: int | Default = "default"
     """K, the most images that a method may keep."""
     evaluate_on: Literal["test", "validation"] = "test"
     """With "validation", a tenth of the training images is held out and the test set is not used."""
     split: PathLike | None = None
-    """A split file, in place of tasks, overlap, imbalance and order."""
+    """A split file. With one, `tasks` is the file's, and overlap, imbalance and order are None."""
     options: Mapping[str, Any] = field(default_factory=Options)
     """Overrides of the recipe's and the method's settings, such as lr and epochs."""
 
@@ -68,9 +72,11 @@ class Experiment:
         put("method", str(self.method))
         put("recipe", str(self.recipe))
         fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
+        had_a_split_file = self.order is None
         for name in ("tasks", "overlap", "imbalance", "memory"):
-            if getattr(self, name) == "default":
+            if getattr(self, name) == "default" or (had_a_split_file and getattr(self, name) is None):
                 put(name, fixed.get(name, getattr(entry(self.dataset), name)))
+        put("order", "novel-first" if had_a_split_file else self.order)
         kinds = {"seed": Count, "tasks": PositiveCount, "memory": Count, "order": Order}
         for name, kind in (kinds | {"evaluate_on": Literal["test", "validation"]}).items():
             put(name, checked(name, getattr(self, name), kind))
@@ -88,6 +94,8 @@ class Experiment:
         for name, value in fixed.items():
             if getattr(self, name) != value:
                 raise ValueError(f"The recipe {self.recipe} has a fixed split, so {name} must be {value}.")
+        if self.split is not None:
+            vars(self).update(tasks=count_tasks(self.split), overlap=None, imbalance=None, order=None)
 
     @classmethod
     def restored(cls, values: Mapping[str, Any]) -> "Experiment":
@@ -134,6 +142,7 @@ class Experiment:
         plain = self.usual().as_dict() | {"method": self.method, "seed": self.seed}
         plain |= _SPLIT_MNIST if self.recipe in RECIPES and RECIPES[self.recipe].fixed_split else {}
         changed = {name: value for name, value in self.as_dict().items() if value != plain[name]}
+        changed = {name: value for name, value in changed.items() if value is not None or not self.split}
         changed |= changed.pop("options", {})
         details = "".join(f", {name} {value}" for name, value in changed.items())
         return f"{self.method} on {self.dataset}, seed {self.seed}{details}"

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from esa.checks import unknown
-from esa.data.csvfile import read_csv, whole_number, write_csv
-from esa.data.folders import class_name
+from esa.data.csvfile import read_csv, whole_number
+from esa.data.editable import write_editable
+from esa.data.names import class_name, spellings
 from esa.data.sources import load_dataset
 from esa.data.split import Split
 from esa.files import PathLike, atomic
@@ -35,21 +36,22 @@ def export_split(experiment: Experiment, folder: PathLike) -> None:
     split = split_for(experiment, load_dataset(experiment.dataset))
     train, test = split.data.train[split.members["row"].to_numpy()], split.data.test
     test = test[np.argsort(test.ids, kind="stable")]
-    split.save(Path(folder, "split.csv"))
-    with atomic(Path(folder, "images.npz")) as scratch, scratch.open("wb") as file:
-        tasks = split.members["task"].to_numpy()
-        np.savez(file, x_train=train.pixels, y_train=train.labels, task=tasks, x_test=test.pixels, id_test=test.ids)
     arrival = pd.Series(test.labels).map(_first_tasks(split)).to_numpy()
     asked = [
         pd.DataFrame({"split": _tag(split), "task": task, "image_id": np.unique(test.ids[arrival <= task])})
         for task in range(1, len(split) + 1)
     ]
-    write_csv(pd.concat(asked).assign(label=""), Path(folder, "template.csv"))
+    # First, so that a template which has been filled in stops the rest.
+    write_editable(pd.concat(asked).assign(label=""), Path(folder, "template.csv"))
+    split.save(Path(folder, "split.csv"))
+    with atomic(Path(folder, "images.npz")) as scratch, scratch.open("wb") as file:
+        tasks = split.members["task"].to_numpy()
+        np.savez(file, x_train=train.pixels, y_train=train.labels, task=tasks, x_test=test.pixels, id_test=test.ids)
 
 
 def _read_predictions(path: PathLike, split: Split) -> dict[int, dict[str, str]]:
     """For each task after which there are predictions, the label of each image id."""
-    images, classes = set(split.data.test.ids.tolist()), split.data.train.sizes
+    images, classes = set(split.data.test.ids.tolist()), spellings(split.data.train.sizes)
     predicted: dict[int, dict[str, str]] = defaultdict(dict)
     for line, cells in read_csv(path, ("image_id", "label"), {"label": ("prediction", "predicted")}):
         where, image, label = f"{path}, line {line}", cells["image_id"].lower(), class_name(cells["label"])
@@ -63,7 +65,8 @@ def _read_predictions(path: PathLike, split: Split) -> dict[int, dict[str, str]]
         if image not in images:
             raise ValueError(f"{where}: {image!r} is not the id of an image that this experiment is scored on.")
         if label and label not in classes:
-            raise ValueError(f"{where}: {unknown('class', label, classes)}")
+            raise ValueError(f"{where}: {unknown('class', label, split.data.classes)}")
+        label = classes.get(cells["label"]) or classes.get(label, "")
         if label and predicted[task].setdefault(image, label) != label:
             raise ValueError(f"{where}: {image} has another label for task {task} further up.")
     return predicted

@@ -5,9 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
-from esa.checks import PositiveCount, checked
-from esa.data.sources import load_dataset
+from esa.checks import MAX_RUNS, Workers, check_run_count, checked
+from esa.data.catalog import BUILT_IN
+from esa.data.sources import expected_fingerprint, load_dataset
+from esa.engine.from_file import sources_sent
+from esa.files import check_writable, results_folder
 from esa.progress import Progress
 from esa.runs import store
 from esa.runs.experiment import Experiment
@@ -39,6 +43,7 @@ def run(experiment: Experiment, recompute: bool = False) -> Run:
         raise error.failures[experiment] from None
 
 
+@sources_sent({})  # So that editing a file in mid-sweep cannot put two versions into one table.
 def sweep(
     experiments: Iterable[Experiment], recompute: bool = False, workers: int = 1, scheduler: str | None = None
 ) -> list[Run]:
@@ -47,8 +52,9 @@ def sweep(
     Missing runs are trained in a plain loop, on `workers` local processes, or on the dask cluster at the
     address `scheduler`. Each is stored as it finishes. Failures raise `SweepError` once the rest are done.
     """
-    experiments = list(experiments)
-    recompute, workers = checked("recompute", recompute, bool), checked("workers", workers, PositiveCount)
+    experiments = list(islice(experiments, MAX_RUNS + 1))
+    check_run_count(len(experiments))
+    recompute, workers = checked("recompute", recompute, bool), checked("workers", workers, Workers)
     keys: dict[Experiment, str] = {}
     outcomes: dict[str, Run | Exception] = {}
     missing: dict[str, Experiment] = {}
@@ -58,7 +64,7 @@ def sweep(
         try:
             identity = identify(experiment)
             stored = None if recompute else store.find(identity)
-            if stored is None and scheduler is None:
+            if scheduler is None and (stored is None or _is_other_data(experiment, identity)):
                 actual = _with_data_in_hand(experiment, identity, fingerprints)
                 stored = None if recompute or actual == identity else store.find(actual)
                 identity = actual
@@ -67,11 +73,14 @@ def sweep(
             continue
         keys[experiment] = digest(identity)
         if stored is None:
+            check_writable(results_folder() / store.file_name(identity))
             missing.setdefault(keys[experiment], experiment)
         else:
             outcomes[keys[experiment]] = stored
 
     for experiment, outcome in _train_all(list(missing.values()), workers, scheduler):
+        if isinstance(outcome, Run) and scheduler is None and outcome.key != keys[experiment]:
+            outcome = ValueError("Its dataset, split or weights changed during the sweep. Run it again.")
         outcomes[keys[experiment]] = _stored(outcome, recompute) if isinstance(outcome, Run) else outcome
 
     results = [(experiment, outcomes[keys[experiment]]) for experiment in experiments]
@@ -89,6 +98,10 @@ def _stored(run: Run, recomputed: bool) -> Run | Exception:
     except TypeError as error:  # The method's own diagnostics. An OSError would fail every other run too.
         return error
     return replace(run, shipped_accuracy=shipped.accuracy if shipped else None)
+
+
+def _is_other_data(experiment: Experiment, pinned: Identity) -> bool:
+    return experiment.dataset in BUILT_IN and expected_fingerprint(experiment.dataset) != pinned["data"]
 
 
 def _with_data_in_hand(experiment: Experiment, pinned: Identity, known: dict[str, str | Exception]) -> Identity:
@@ -113,7 +126,7 @@ def _train_all(
     if not experiments:
         return
     # Runs on one split follow each other, while its features are still in the cache.
-    experiments = sorted(experiments, key=lambda e: (e.dataset, e.order, str(e.imbalance), e.seed))
+    experiments = sorted(experiments, key=lambda e: (e.dataset, str(e.order), str(e.imbalance), e.seed))
     progress = Progress(len(experiments))
     if workers > 1 or scheduler is not None:
         from esa.runs.cluster import train_on_cluster

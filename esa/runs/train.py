@@ -4,6 +4,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from esa.data.generate import make_split, split_in_order
 from esa.data.sources import load_dataset
 from esa.data.split import Split, load_split
 from esa.engine.learner import Learner, Task
-from esa.engine.state import load_state, save_state
+from esa.engine.state import State, load_state, save_state
 from esa.files import NewerFormat, cache_folder
 from esa.methods import find_method
 from esa.runs.experiment import Experiment
@@ -34,10 +35,11 @@ _generate = lru_cache(maxsize=4)(make_split)
 def split_for(experiment: Experiment, data: Dataset) -> Split:
     """The split that an experiment trains on."""
     validating = experiment.evaluate_on == "validation"
-    used = data.validation if validating else data
     if experiment.split is not None:
         split = load_split(experiment.split, data)
-        return split.within(used) if validating else split
+        return split.within(split.data.validation) if validating else split
+    used = data.validation if validating else data
+    assert experiment.tasks is not None  # Only a split file leaves it open.
     if find_recipe(experiment.recipe).fixed_split:
         return split_in_order(used, int(experiment.tasks))
     return _generate(
@@ -73,7 +75,7 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
         log["seconds"] += time.perf_counter() - clock
         log["processor_seconds"] += time.process_time() + learner.seconds_saved() - processor
         if not last:
-            save_state({"learner": learner.state(), "log": log}, checkpoint)
+            _checkpoint({"learner": learner.state(), "log": log}, checkpoint)
 
     first_task = ((learner.counts > 0).int().argmax(0) + 1).tolist()
     run = Run(
@@ -93,15 +95,23 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
         made_with=made_with,
         trained=True,
     )
-    checkpoint.unlink(missing_ok=True)
+    with suppress(OSError):
+        checkpoint.unlink()
     return run
+
+
+def _checkpoint(state: State, path: Path) -> None:
+    try:
+        save_state(state, path)
+    except OSError:
+        warnings.warn(f"{path.parent} is read-only or full, so an interrupted run will start again.", stacklevel=2)
 
 
 def _resume(checkpoint: Path, learner: Learner) -> dict[str, Any]:
     """Load the checkpoint into the learner, if there is one, and return the measurements so far."""
     try:
         saved = load_state(checkpoint)
-    except FileNotFoundError:
+    except OSError:
         pass
     except NewerFormat:
         raise

@@ -58,6 +58,13 @@ def fit_once(stem: Stem, images: Tensor) -> float:
     return 0.0
 
 
+def features_of(stem: Stem, images: Tensor) -> Tensor:
+    features = torch.empty(len(images), stem.width, dtype=torch.bfloat16)
+    for start in range(0, len(images), BATCH):
+        features[start : start + BATCH] = stem(images[start : start + BATCH])
+    return features
+
+
 class CachedStem:
     """Calls `stem` only on images that no process has given it before. The cache alters no result."""
 
@@ -80,7 +87,7 @@ class CachedStem:
         for start in range(0, len(missing), SHARD_IMAGES):
             rows = missing[start : start + SHARD_IMAGES]
             started = time.process_time()
-            features[rows] = computed = torch.cat([self.stem(batch) for batch in images[rows].split(BATCH)])
+            features[rows] = computed = features_of(self.stem, images[rows])
             self._write([keys[row] for row in rows], computed, (time.process_time() - started) / len(rows))
         self._counted.update(keys)
         return features
@@ -102,8 +109,9 @@ class CachedStem:
                         raise SafetensorError("wrong checksum")
                     self.seconds_saved += float(shard.metadata()["seconds"]) * len(set(asked) - self._counted)
                 features.index_copy_(0, torch.tensor(rows), found)
-                os.utime(self.folder / name)
-            except (SafetensorError, OSError) as error:
+                with suppress(OSError):
+                    os.utime(self.folder / name)
+            except Exception as error:  # A damaged header can give any type, shape or name.
                 self._discard(name, error)
                 missing += rows
         return sorted(missing)
@@ -114,14 +122,14 @@ class CachedStem:
             try:
                 with safe_open(self.folder / name, "pt") as shard:
                     self._places |= {key: (name, row) for row, key in enumerate(shard.get_tensor("keys").tolist())}
-            except (SafetensorError, OSError) as error:
+            except Exception as error:
                 self._discard(name, error)
 
     def _discard(self, name: str, error: Exception) -> None:
         self._places = {key: place for key, place in self._places.items() if place[0] != name}
         if not isinstance(error, FileNotFoundError):  # Another process may have evicted it.
             warnings.warn(f"{self.folder / name} is damaged ({error}); computing it again.", stacklevel=2)
-            (self.folder / name).unlink(missing_ok=True)
+            _delete(self.folder / name)
 
     def _write(self, keys: list[int], features: Tensor, seconds: float) -> None:
         if features.nbytes > _limit():
@@ -133,17 +141,24 @@ class CachedStem:
             with atomic(self.folder / f"{uuid.uuid4().hex}.safetensors") as scratch:
                 scratch.write_bytes(save(tensors, {"seconds": repr(seconds)}))
         except OSError as error:
-            warnings.warn(f"Features are not cached in {cache_folder()}: {error.strerror}.", stacklevel=2)
+            warnings.warn(
+                f"Features are not cached in {cache_folder()}: {error.strerror or 'it is read-only'}.", stacklevel=2
+            )
 
 
 def _evict(folder: Path, room: float) -> None:
     """Delete the shards used longest ago until the rest fit."""
     shards = []
     for path in folder.glob("*/*.safetensors"):
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             status = path.stat()
             shards.append((status.st_mtime_ns, status.st_size, path))
     for _, size, path in sorted(shards, reverse=True):
         room -= size
         if room < 0:
-            path.unlink(missing_ok=True)
+            _delete(path)
+
+
+def _delete(shard: Path) -> None:
+    with suppress(OSError):  # The cache may be read-only, and Windows keeps a file that is open.
+        shard.unlink()

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from esa.hardware import has_bfloat16
+from esa.hardware import has_bfloat16, pick_device
 from esa.stems.stem import Stem
 
 REVISION = 1
@@ -50,25 +50,56 @@ def _load(weights: str, content: str | None, device: torch.device) -> _Model:
     try:
         import timm  # noqa: F401 - transformers needs it for timm's models
         import transformers
+        from huggingface_hub.errors import LocalEntryNotFoundError
     except ImportError:
-        raise ImportError('Pretrained weights need an extra. Run: pip install "esa[pretrained]"') from None
+        raise ImportError(
+            'Pretrained weights need an extra. In the checkout, run: pip install ".[pretrained]"'
+        ) from None
     transformers.logging.disable_progress_bar()
     safely: dict[str, Any] = {"trust_remote_code": False}
     attention = "eager" if device.type == "cpu" else None  # The fused kernel is slower there in bfloat16.
     try:
-        network = transformers.AutoModel.from_pretrained(
-            weights, use_safetensors=True, attn_implementation=attention, **safely
+        network, report = transformers.AutoModel.from_pretrained(
+            weights, use_safetensors=True, attn_implementation=attention, output_loading_info=True, **safely
         )
         processor = transformers.AutoImageProcessor.from_pretrained(weights, **safely)
     except (OSError, ValueError) as error:
+        if isinstance(error.__cause__, LocalEntryNotFoundError):
+            raise ValueError(
+                f"The weights {weights!r} are not on this machine, which is offline or cannot reach the hub."
+            ) from None
         raise ValueError(f"The weights {weights!r} are no image model in safetensors form: {error}") from None
+    # What the files lack is filled in at random. The features never pass through a pooler.
+    missing = set(report["missing_keys"])
+    if needed := sorted(name for name in missing if "pooler" not in name and "mask_token" not in name):
+        raise ValueError(f"The weights {weights!r} lack parts of their network, such as {needed[0]}.")
     digest = hashlib.sha256()
-    for tensor in network.state_dict().values():
-        digest.update(tensor.float().contiguous().numpy().tobytes())
+    for name, tensor in network.state_dict().items():
+        if name not in missing:
+            digest.update(tensor.float().contiguous().numpy().tobytes())
+    network = getattr(network, "vision_model", network)  # CLIP and SigLIP have a second network for text.
     colours = getattr(processor, "data_config", None) or {"mean": processor.image_mean, "std": processor.image_std}
     mean, deviation = (torch.tensor(colours[name], device=device).view(3, 1, 1) for name in ("mean", "std"))
     dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
     return _Model(network.to(device, dtype).eval(), mean, deviation, digest.digest())
+
+
+def _own_size(network: nn.Module) -> int | None:
+    config: Any = network.config
+    size = getattr(config, "image_size", None) or (getattr(config, "pretrained_cfg", None) or {}).get("input_size")
+    return size[-1] if isinstance(size, list | tuple) else size
+
+
+def workable_resolution(weights: str, wanted: int) -> int:
+    """`wanted`, unless the model works only at its own size."""
+    try:
+        return PretrainedStem(weights, wanted, pick_device()).resolution
+    except _WrongSize as error:
+        return PretrainedStem(weights, error.own or wanted, pick_device()).resolution
+
+
+class _WrongSize(ValueError):
+    own: int | None = None
 
 
 class PretrainedStem(Stem):
@@ -81,7 +112,18 @@ class PretrainedStem(Stem):
         self.weights, self.resolution, self.device = weights, resolution, device
         self._model = _load(weights, folder_digest(weights), device)
         self.register_buffer("digest", torch.tensor(list(self._model.digest), dtype=torch.uint8))
-        self.width = self(torch.zeros(1, 3, 8, 8, dtype=torch.uint8)).shape[1]
+        try:
+            self.width = self(torch.zeros(1, 3, 8, 8, dtype=torch.uint8)).shape[1]
+        except (ValueError, RuntimeError, AssertionError, TypeError, AttributeError) as cause:
+            own = _own_size(self._model.network)
+            advice = (
+                f"Its own size is {own}: give the option resolution={own}."
+                if own not in (None, resolution)
+                else cause
+            )
+            error = _WrongSize(f"{weights} gives no features at {resolution} pixels. {advice}")
+            error.own = own
+            raise error from cause
 
     @property
     def variant(self) -> str:
@@ -93,7 +135,7 @@ class PretrainedStem(Stem):
         """Nothing depends on the images, so every seed and split shares one cache."""
 
     def load_state_dict(self, state_dict: Any, *_: Any, **__: Any) -> None:
-        if not state_dict["digest"].equal(self.digest.cpu()):
+        if state_dict and not state_dict["digest"].equal(self.digest.cpu()):
             raise ValueError(f"{self.weights} no longer holds the weights that this learner began with.")
 
     @torch.no_grad()
@@ -105,7 +147,17 @@ class PretrainedStem(Stem):
         pixels = images.to(self.device).expand(-1, 3, -1, -1) / 255
         pixels = F.interpolate(pixels, size, mode="bicubic", antialias=True).clamp(0, 1)
         pixels = ((pixels - model.mean) / model.deviation).to(next(model.network.parameters()))
-        hidden = model.network(pixel_values=pixels).last_hidden_state.float()
+        hidden = model.network(pixel_values=pixels, **_unmasked(model.network, pixels)).last_hidden_state.float()
         # A convolutional network's mean over its last map, or a transformer's class token and mean patch token.
         parts = [hidden.mean((2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(1)]
         return torch.cat([F.normalize(part) * part.shape[1] ** 0.5 for part in parts], 1).cpu().bfloat16()
+
+
+def _unmasked(network: nn.Module, pixels: Tensor) -> dict[str, Tensor]:
+    """A masked autoencoder drops and shuffles patches at random, unless it is given their order."""
+    config: Any = network.config
+    if config.model_type != "vit_mae":
+        return {}
+    config.mask_ratio = 0.0
+    patches = (pixels.shape[-1] // config.patch_size) ** 2
+    return {"noise": torch.arange(patches, device=pixels.device).expand(len(pixels), -1)}

@@ -1,0 +1,89 @@
+"""Images of more than 8 bits."""
+
+import imagecodecs
+import numpy as np
+import pytest
+from PIL import Image
+
+import esa
+from esa.data.pictures import read_picture, scale_of
+from tests.toys import FIXTURES, small_classifier, write_images
+
+GREY = np.repeat(np.arange(0, 256, 17), 8).reshape(16, 8)
+COLOUR = np.stack([GREY, GREY[::-1], GREY // 2], 2)
+TWELVE_BITS = (COLOUR * 4095 / 255).round().astype(np.uint16)
+
+
+def deepen(folder, convert):
+    for path in folder.rglob("*.png"):
+        Image.fromarray(convert(np.asarray(Image.open(path)))).save(path.with_suffix(".tiff"))
+        path.unlink()
+    return folder
+
+
+def bits(count):
+    return lambda pixels: (pixels * ((2**count - 1) / 255)).round().astype(np.uint16)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(bits(count)(GREY) for count in (8, 10, 12, 14, 16)),
+        bits(12)(GREY).astype(np.int32),
+        np.where(GREY == 255, 1.02, GREY / 255).astype(np.float32),
+        np.where(GREY == 0, np.nan, GREY / 255).astype(np.float32),
+        (GREY / 255 * 20 - 25).astype(np.float32),
+        (GREY * 8 + 29_000).astype(np.uint16),
+    ],
+)
+def test_any_range_gives_the_same_pixels(tmp_path, values):
+    Image.fromarray(values).save(path := tmp_path / "deep.tiff")
+    assert np.array_equal(read_picture(path, (8, 16), scale_of([path]))[..., 0], GREY)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        imagecodecs.png_encode(TWELVE_BITS),
+        imagecodecs.png_encode(np.dstack([TWELVE_BITS, np.full_like(GREY, 65535, np.uint16)])),
+        imagecodecs.tiff_encode(TWELVE_BITS, photometric="rgb", compression="lzw"),
+    ],
+    ids=["png", "png with alpha", "tiff"],
+)
+def test_twelve_bits_of_colour_keep_their_range(tmp_path, content):
+    (path := tmp_path / "deep").write_bytes(content)
+    assert np.array_equal(read_picture(path, (8, 16), scale_of([path])), COLOUR)
+
+
+def test_a_folder_of_twelve_bits_is_the_dataset_that_eight_give(tmp_path):
+    folder = write_images(tmp_path / "in", {"a0": 20, "b1": 10})
+    eight = esa.load_dataset(folder).fingerprint
+    assert esa.load_dataset(deepen(folder, bits(12))).fingerprint == eight
+
+
+def test_a_split_of_images_that_were_read_otherwise_still_opens(tmp_path):
+    data = esa.load_dataset(deepen(write_images(tmp_path / "in", {"a0": 20, "b1": 10}), bits(12)))
+    with pytest.warns(UserWarning, match="nearly black"):
+        (split := esa.make_split(data.former(), tasks=2)).save(tmp_path / "split.csv")
+        assert esa.load_split(tmp_path / "split.csv", data).fingerprint == split.fingerprint
+
+
+def test_the_first_months_scale_is_kept_and_other_ranges_are_reported(tmp_path):
+    def month(name, convert, seed):
+        return deepen(write_images(tmp_path / name, {"cod0": 10, "eel1": 10}, seed), convert)
+
+    model = small_classifier()
+    model.learn(month("first", bits(12), 0))
+    model.save(tmp_path / "fish.esa")
+    model = esa.Classifier.load(tmp_path / "fish.esa")
+    expected = model.predict(write_images(tmp_path / "eight", {"cod0": 10, "eel1": 10}, 1))
+    assert model.predict(month("twelve", bits(12), 1))["confidence"].equals(expected["confidence"])
+    assert model.predict(month("sixteen", bits(16), 1))["problem"].str.contains("scale of 0 to 4095").all()
+    with pytest.warns(UserWarning, match="20 of 20 images are nearly black"):
+        assert "nearly black" in model.learn(month("faint", bits(8), 2)).summary
+
+
+def test_a_model_of_version_1_goes_on_reading_as_it_did(tmp_path):
+    esa.Classifier.load(FIXTURES / "model-1-slda.esa").save(tmp_path / "fish.esa")
+    with pytest.warns(UserWarning, match="nearly black"):
+        esa.Classifier.load(tmp_path / "fish.esa").learn(deepen(write_images(tmp_path / "in", {"a0": 5}), bits(12)))
