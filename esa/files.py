@@ -115,5 +115,5 @@ def check_format(path: PathLike, found: int, known: int) -> None:
     if found > known:
         raise NewerFormat(
             f"{path} has format {found}, and this release reads up to {known}. "
-            "Upgrade from the project's repository; the package of this name on PyPI is another project."
+            "Upgrade esa from its repository; the package of this name on PyPI is another project."
         )

@@ -8,8 +8,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from distributed import LocalCluster
 
 import esa
+from esa.runs import cluster
 from esa.runs.train import train
 from tests.toys import toy_experiment
 
@@ -69,3 +71,13 @@ def test_a_sweep_survives_a_worker_killed_in_mid_run(toy_file, tmp_path, dask):
     assert [run.correct for run in runs] == [train(each).correct for each in experiments]
     assert not any(run.trained for run in esa.sweep(experiments))
     assert not any((home / "runs").exists() for home in homes)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_paused_worker_is_reported_and_does_not_count_as_present(toy_file, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0)
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, memory_limit="1MB", **where) as local:
+        wait_for(lambda: not local.scheduler.running)
+        with pytest.warns(UserWarning, match="is paused"), pytest.raises(esa.SweepError, match="no working worker"):
+            esa.sweep([toy_experiment(toy_file)], scheduler=local.scheduler_address)

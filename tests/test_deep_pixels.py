@@ -47,8 +47,9 @@ def test_any_range_gives_the_same_pixels(tmp_path, values):
         imagecodecs.png_encode(TWELVE_BITS),
         imagecodecs.png_encode(np.dstack([TWELVE_BITS, np.full_like(GREY, 65535, np.uint16)])),
         imagecodecs.tiff_encode(TWELVE_BITS, photometric="rgb", compression="lzw"),
+        imagecodecs.tiff_encode(TWELVE_BITS.transpose(2, 0, 1).copy(), photometric="rgb", planarconfig="separate"),
     ],
-    ids=["png", "png with alpha", "tiff"],
+    ids=["png", "png with alpha", "tiff", "tiff in planes"],
 )
 def test_twelve_bits_of_colour_keep_their_range(tmp_path, content):
     (path := tmp_path / "deep").write_bytes(content)

@@ -11,6 +11,7 @@ from esa.data import shipped
 from esa.engine.state import load_state
 from esa.stems.cache import CachedStem
 from esa.stems.patches import PatchStem
+from tests.test_deep_pixels import bits, deepen
 from tests.toys import FIXTURES, NAMES, learner, write_images
 
 
@@ -64,3 +65,17 @@ def test_a_model_of_format_1_predicts_as_it_did_and_learns_on(method, confidence
     assert table["confidence"].tolist() == pytest.approx(confidences, abs=0.1)
     update = model.learn(write_images(tmp_path / "month", {"eel1": 5, "pike3": 20, "ray2": 4}, seed=1))
     assert (update.repeats, model.counts.to_dict()) == (25, {"cod0": 30, "eel1": 25, "pike3": 20, "ray2": 4})
+
+
+def test_a_checkpoint_of_format_2_scores_as_it_did():
+    saved = load_state(FIXTURES / "checkpoint-2-slda.safetensors")
+    resumed = learner("slda", filters=2)
+    resumed.load_state(saved["learner"])
+    assert resumed.scores(saved["log"]["images"]).argmax(1).equal(saved["log"]["scores"].argmax(1))
+
+
+def test_a_model_of_format_2_keeps_its_scale_and_learns_on(tmp_path):
+    model = esa.Classifier.load(FIXTURES / "model-2-slda.esa")
+    new = deepen(write_images(tmp_path / "new", {"cod0": 1, "eel1": 1}, seed=9), bits(12))
+    assert model.predict(new)["label"].tolist() == ["cod0", "eel1"]
+    assert model.learn(write_images(tmp_path / "month", {"cod0": 12, "eel1": 12, "ray2": 4})).repeats == 24

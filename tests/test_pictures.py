@@ -3,10 +3,9 @@
 import struct
 import unicodedata
 
-import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import esa
 from esa.data import pictures
@@ -139,8 +138,6 @@ def test_damaged_metadata_costs_no_image(tmp_path, cut):
 
 
 def test_a_tiff_of_five_bands_is_not_called_another_format(tmp_path):
-    (tmp_path / "bands.tif").write_bytes(
-        imagecodecs.tiff_encode(np.zeros((8, 8, 5), np.uint8), planarconfig="contig")
-    )
+    Image.new("L", (8, 8)).save(tmp_path / "bands.tif", tiffinfo={ExifTags.Base.SamplesPerPixel: 5})
     with pytest.raises(Unreadable, match=r"a TIFF file .* bands"):
         read_picture(tmp_path / "bands.tif", (8, 8))

@@ -100,7 +100,7 @@ def test_a_run_at_a_size_that_the_backbone_cannot_take_names_the_right_one(toy_f
 def test_a_released_model_whose_digest_covered_a_random_pooler_loads(tmp_path):
     model = esa.Classifier.load(FIXTURES / "model-1-vit.esa")
     assert (
-        model.predict(write_images(tmp_path, {"cod0": 3, "eel1": 3}, 1))["label"].tolist()
+        model.predict(write_images(tmp_path / "new", {"cod0": 3, "eel1": 3}, 1))["label"].tolist()
         == ["cod0"] * 3 + ["eel1"] * 3
     )
 

@@ -117,7 +117,7 @@ def test_a_match_is_judged_against_its_margin(gap, verdict):
 
 def test_exported_text_stays_text(tmp_path):
     tables.export({"table": tables.summary({"=50% of a_b & $c": over_seeds("esa", 30, 32)})}, tmp_path)
-    assert (tmp_path / "table.csv").read_text("utf-8") == "method,CIFAR-100\n'=50% of a_b & $c,31.0 ± 1.4\n"
+    assert (tmp_path / "table.csv").read_text("utf-8-sig") == "method,CIFAR-100\n'=50% of a_b & $c,31.0 ± 1.4\n"
     assert r"=50\% of a\_b \& \$c & 31.0 $\pm$ 1.4 \\" in (tmp_path / "table.tex").read_text("utf-8")
 
 

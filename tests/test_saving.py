@@ -32,6 +32,10 @@ def file(tmp_path, month):
     return tmp_path / "models" / "fish.esa"
 
 
+def beside(file):
+    return sorted(each.name for each in file.parent.iterdir())
+
+
 def test_of_two_updates_the_second_save_is_refused_and_can_go_elsewhere(file, tmp_path):
     first, second = esa.Classifier.load(file), esa.Classifier.load(file)
     first.learn(write_images(tmp_path / "a", {"ray2": 5}))
@@ -43,7 +47,7 @@ def test_of_two_updates_the_second_save_is_refused_and_can_go_elsewhere(file, tm
         with pytest.raises(FileExistsError, match="Load the file again"):
             second.save(path)
     second.save(tmp_path / "other.esa")
-    assert esa.Classifier.load(file).classes[-1] == "ray2" and os.listdir(file.parent) == [file.name]
+    assert esa.Classifier.load(file).classes[-1] == "ray2" and beside(file) == [file.name]
 
 
 def test_two_notebooks_cannot_both_start_one_file(month, tmp_path):
@@ -72,11 +76,11 @@ def _killed_while_writing(path):
 def test_the_next_save_clears_what_a_killed_one_left_and_spares_a_live_one(file):
     (process := multiprocessing.get_context("fork").Process(target=_killed_while_writing, args=[file])).start()
     process.join()
-    assert len(os.listdir(file.parent)) > 1
+    assert len(beside(file)) > 1
     with atomic(file.with_name("live")) as scratch:
         scratch.touch()
         esa.Classifier.load(file).save(file)
-    assert sorted(os.listdir(file.parent)) == [file.name, "live"]
+    assert beside(file) == [file.name, "live"]
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), SafetensorError("No space left")])

@@ -53,7 +53,7 @@ def test_a_sweep_keeps_to_the_text_that_it_began_with(toy_file, tmp_path):
 
 def test_another_dataset_under_a_built_in_name_never_gets_the_books_run(tmp_path, monkeypatch):
     monkeypatch.setenv("ESA_DATA", str(tmp_path))
-    experiment = esa.Experiment("mnist", "joint", recipe="split-mnist")
+    experiment = esa.Experiment("mnist", "er", recipe="split-mnist")
     assert store.find_shipped(identify(experiment)) and not esa.run(experiment).trained
     arrays = toy_arrays()
     arrays |= {f"y_{part}": np.arange(len(arrays[f"y_{part}"])) % 10 for part in ("train", "test")}

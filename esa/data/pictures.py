@@ -14,7 +14,7 @@ from esa.data.depth import Scale, by_type, covering, range_of
 MAX_MEGAPIXELS = 80
 # Named, because Pillow hands some other formats to outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "HEIF", "PPM", "JPEG2000")
-NEARLY_BLACK = 17  # Of 255. Twelve bits read as sixteen stay below it.
+NEARLY_BLACK = 20  # Of 255. Twelve bits read as sixteen stay below it, even after resizing.
 _TOO_LARGE = f"larger than the limit of {MAX_MEGAPIXELS} megapixels"
 
 register_heif_opener()
@@ -86,10 +86,16 @@ def darkness_warnings(dark: Sequence[object], total: int) -> list[str]:
     ]
 
 
+def _has_sixteen_bits(image: ImageFile.ImageFile) -> bool:
+    if image.format == "TIFF":
+        return 16 in image.getexif().get(ExifTags.Base.BitsPerSample, ())
+    return image.format == "PNG" and ";16" in str(image.tile)
+
+
 def _deep_values(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
     if image.mode[0] in "IF":
         return np.asarray(image)
-    if image.format not in ("PNG", "TIFF") or image.mode not in ("RGB", "RGBA") or ";16" not in str(image.tile):
+    if image.mode not in ("RGB", "RGBA") or not _has_sixteen_bits(image):
         return None
     import imagecodecs  # Pillow keeps only the top 8 bits of a colour image.
 

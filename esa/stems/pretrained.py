@@ -115,6 +115,7 @@ class PretrainedStem(Stem):
         try:
             self.width = self(torch.zeros(1, 3, 8, 8, dtype=torch.uint8)).shape[1]
         except (ValueError, RuntimeError, AssertionError, TypeError, AttributeError) as cause:
+            _load.cache_clear()  # Swin keeps the windows of a size that failed.
             own = _own_size(self._model.network)
             advice = (
                 f"Its own size is {own}: give the option resolution={own}."

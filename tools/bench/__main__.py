@@ -75,9 +75,14 @@ def scaling(folder: Path) -> Rows:
 
 
 def folders(folder: Path) -> Rows:
-    base, larger = (growth.learning_cost(folder, images) for images in (8_000, 80_000))
-    yield "Learning a folder, 80,000 images against 8,000: time", ratio(larger[0], base[0]), "10×"
-    yield "Learning a folder, 80,000 images against 8,000: peak memory", ratio(larger[1], base[1], "MB"), "about 1×"
+    for name, usual, tenfold in (
+        ("80,000 images against 8,000", (8_000, 10, 1), (80_000, 10, 1)),
+        ("3,000 classes against 300, of 10 images each", (3_000, 300, 1), (30_000, 3_000, 1)),
+        ("120 months against 12, of 200 images each", (2_400, 10, 12), (24_000, 10, 120)),
+    ):
+        base, larger = growth.learning_cost(folder, *usual), growth.learning_cost(folder, *tenfold)
+        yield f"Learning {name}: time", ratio(larger[0], base[0]), "10×"
+        yield f"Learning {name}: peak memory", ratio(larger[1], base[1], "MB"), "10×"
 
 
 def table(folder: Path) -> Rows:

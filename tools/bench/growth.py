@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import torch
@@ -49,21 +50,26 @@ def cost(folder: Path, method: str, tasks: int, per_class: int) -> tuple[float, 
     return _in_fresh_process(_run, replace(experiment, dataset=str(small), tasks=2), experiment)
 
 
-def _learn(images: Path) -> tuple[float, float]:
+def _learn(root: Path) -> tuple[float, float]:
     torch.set_num_threads(1)
     started = time.process_time()
-    esa.Classifier("slda", options={"filters": 16}).learn(images)
+    esa.Classifier("slda", options={"filters": 16}).save(file := root / "model.esa")
+    for month in sorted(root.glob("month *")):
+        model = esa.Classifier.load(file)
+        model.learn(month)
+        model.save(file)
     return time.process_time() - started, _peak_megabytes()
 
 
-def learning_cost(folder: Path, images: int) -> tuple[float, float]:
-    """The same for `Classifier.learn` on a folder. A narrow stem leaves the folder's own cost in view."""
-    generator = np.random.default_rng(images)
+def learning_cost(folder: Path, images: int, classes: int = 10, months: int = 1) -> tuple[float, float]:
+    """The same for a model that is loaded, taught and saved each month. A narrow stem leaves the rest in view."""
+    generator, root = np.random.default_rng(images), folder / f"{images} {classes} {months}"
+    names = ["".join(generator.choice(list(ascii_lowercase), 12)) for _ in range(classes)]
     for index in range(images):
-        path = folder / str(images) / str(index % 10) / f"{index}.bmp"
+        path = root / f"month {index * months // images}" / names[index % classes] / f"{index}.bmp"
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(generator.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(path)
-    return _in_fresh_process(_learn, folder / str(images))
+    return _in_fresh_process(_learn, root)
 
 
 def _in_fresh_process(job: Callable[..., tuple[float, float]], *arguments: object) -> tuple[float, float]:
