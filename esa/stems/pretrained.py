@@ -56,6 +56,7 @@ def _load(weights: str, content: str | None, device: torch.device) -> _Model:
             'Pretrained weights need an extra. In the checkout, run: pip install ".[pretrained]"'
         ) from None
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # Its report of missing weights alarms; they are checked below.
     safely: dict[str, Any] = {"trust_remote_code": False}
     attention = "eager" if device.type == "cpu" else None  # The fused kernel is slower there in bfloat16.
     try:
