@@ -8,8 +8,8 @@ from esa.studies.contest import TUNED
 # Short and gentle, so that rounding moves a run little; with a tight memory, so that losing half of it shows.
 STEADY = {"lr": 0.01, "epochs": 2, "batches": "halves", "clip": 1.0, "weight_decay": 1e-3}
 MEMORY = 60
-# Class means need fewer exemplars before they miss any. RM's choice turns on ties, and evens out only among more.
-OWN_MEMORY = {"icarl": 20, "rm": 160}
+# Class means need few exemplars. BiC holds some out, and the ties in RM even out only among more.
+OWN_MEMORY = {"icarl": 20, "bic": 80, "rm": 160}
 
 
 def _steady(dataset: str, method: str, memory: int, **changes: object) -> Experiment:
