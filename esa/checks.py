@@ -1,6 +1,7 @@
 """Turning what users type into checked values, with errors that name the fix."""
 
 import difflib
+import json
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -61,3 +62,23 @@ def checked(name: str, value: object, kind: Any) -> Any:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
         raise explain(name, value, error) from None
+
+
+def as_scalar(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = value.strip().strip("'\"")
+    return None if text.lower() in ("", "none", "null") else text
+
+
+def as_options(value: Any) -> dict[str, Any]:
+    """`lr=0.1,epochs=2`, JSON or a mapping."""
+    if not isinstance(value, str):
+        return checked("options", value or {}, dict[str, Any])
+    try:
+        if value.lstrip().startswith("{"):
+            return json.loads(value)
+        pairs = (item.split("=") for item in value.split(",") if as_scalar(item))
+        return {name.strip(): as_scalar(item) for name, item in pairs}
+    except ValueError:
+        raise ValueError(f"options cannot be {value!r}. Write them as lr=0.1,epochs=2.") from None

@@ -5,40 +5,39 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from copy import deepcopy
-from functools import partial
+from datetime import date
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pandas as pd
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from esa.checks import Count, checked
+from esa.checks import Count, checked, unknown
 from esa.classifier import confidence, weights
 from esa.classifier.choices import best_method, refuse_files, settings_for
+from esa.classifier.confidence import Prior
+from esa.classifier.evaluation import WORST, Evaluation, most_confident_errors
 from esa.classifier.intake import Intake
+from esa.classifier.judge import SCORED_AT_ONCE, Judge, answers, scores_of
+from esa.classifier.knowledge import Knowledge, new_learner
 from esa.classifier.ledger import Ledger
 from esa.classifier.model_file import FORMAT, ModelFiles
 from esa.classifier.predictions import prediction_table
+from esa.classifier.revising import Correction, closed_form
 from esa.classifier.update import Update, class_table, copy_warnings, name_warnings
 from esa.data.depth import Scale
 from esa.data.folders import unlabelled_files
-from esa.data.names import similar_names
+from esa.data.names import class_name, similar_names, spellings
 from esa.data.pictures import darkness_warnings, scale_of
 from esa.engine.learner import Learner, Task
 from esa.engine.state import State
-from esa.engine.stemmed import Stemmed
-from esa.files import NewerFormat, PathLike, check_format
+from esa.files import NewerFormat, PathLike, check_format, check_writable
 from esa.methods import METHODS
-from esa.progress import counted
 
-__all__ = ["FORMAT", "Classifier"]
+__all__ = ["FORMAT", "SCORED_AT_ONCE", "Classifier", "Prior"]
 
 SIDE = 32
-SCORED_AT_ONCE = 512
-Prior = Literal["equal", "seen"]
 
 
 class Classifier:
@@ -64,8 +63,8 @@ class Classifier:
         self.method = method or best_method(self.backbone)
         self.hold_out: int = checked("hold_out", hold_out, Count)
         settings = settings_for(self.method, self.backbone, memory, options or {})
-        self._learner = _new_learner(self.method, settings, checked("seed", seed, Count))
-        self._ledger, self._temperature = Ledger(), 1.0
+        self._knowledge = Knowledge(new_learner(self.method, settings, checked("seed", seed, Count)))
+        self._history: list[list[Any]] = []
         self._scale: Scale | None = None
         self._scale_is_settled = False
         self.files = ModelFiles()
@@ -86,6 +85,24 @@ class Classifier:
         return self._learner.settings.model_dump()
 
     @property
+    def history(self) -> pd.DataFrame:
+        """A row for each change: its date, what was done, and the classes and images that the model then had."""
+        return pd.DataFrame(self._history, columns=["date", "what", "classes", "images"])
+
+    @property
+    def _learner(self) -> Learner:
+        return self._knowledge.learner
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self._knowledge.ledger
+
+    def _become(self, knowledge: Knowledge, what: str) -> None:
+        if knowledge is not self._knowledge:
+            self._knowledge = knowledge
+            self._history.append([str(date.today()), what, len(self.classes), len(self._ledger.labels)])
+
+    @property
     def _side(self) -> int:
         return self.settings.get("resolution", 224) if self.settings.get("weights") else SIDE
 
@@ -100,36 +117,31 @@ class Classifier:
         """
         # Both are listed before either is read, so that a mistyped name fails at once.
         intakes = [Intake(each, self._side, self.classes) for each in (images, evaluate_on) if each is not None]
-        scale = (
-            self._scale if self._scale_is_settled else scale_of(path for path, label in intakes[0].files if label)
-        )
+        scale = self._scale if self._scale_is_settled else scale_of(intakes[0].labelled)
         with ExitStack() as stack:
-            for intake in intakes:
-                intake.scale = scale
-            month, *named = map(stack.enter_context, intakes)
+            month, *named = (stack.enter_context(each.at(scale)) for each in intakes)
             month.drop_known(self._ledger.labels)
             similar = similar_names({item.label for item in month.items} - set(self.classes), self.classes)
             dark = [note for each in intakes for note in darkness_warnings(each.dark, len(each.files))]
             _warn(name_warnings(similar) + dark)  # Before the work, while it can still be stopped.
-            learner, ledger, temperature = self._taught(month)
+            knowledge = self._knowledge.taught(month, self.hold_out)
+            ledger = knowledge.ledger
             evaluated = ledger.held_items
             asked: Iterable[Task] = [ledger.held]
             for intake in named:
-                learned = ledger.learned
+                intake.drop_learned(ledger.learned)
                 month.skipped += intake.skipped
-                month.skipped += [(e.path, "learned, so not evaluated") for e in intake.items if e.id in learned]
-                evaluated = [item for item in intake.items if item.id not in learned]
-                asked = intake.portions(evaluated)
+                evaluated, asked = intake.items, intake.portions(intake.items)
             truth: list[str] = []
             old, new = [], []
             for task in asked:
                 truth += task.labels
-                old += _answers(self._learner, task.images)
-                new += _answers(learner, task.images)
+                old += answers(self._learner, task.images)
+                new += answers(knowledge.learner, task.images)
         before, after = Counter(self._ledger.labels.values()), Counter(ledger.labels.values())
         update = Update(
             classes=class_table(before, after, truth, old, new),
-            skipped=pd.DataFrame(sorted(month.skipped), columns=["path", "reason"]),
+            skipped=month.skipped_table,
             similar_names=similar,
             repeats=month.repeats,
             held_out=len(ledger.held.labels) - len(self._ledger.held.labels),
@@ -141,48 +153,110 @@ class Classifier:
         more = [f"The report lists all {len(skipped)} skipped files."] if len(skipped) > 10 else []
         _warn(skipped[:10] + more)
         self._scale, self._scale_is_settled = scale, self._scale_is_settled or scale is not None
-        self._learner, self._ledger, self._temperature = learner, ledger, temperature
+        self._become(knowledge, f"learned {Path(images).resolve().name}")
         return update
-
-    def _taught(self, month: Intake) -> tuple[Learner, Ledger, float]:
-        """A copy of the learner that has learned the month's images, with its ledger and temperature."""
-        if not month.items:
-            return self._learner, self._ledger, self._temperature
-        held = self._ledger.to_hold(month.items, self.hold_out)
-        ledger, taught = self._ledger.including(month, held), sorted(set(month.items) - set(held))
-        learner = _new_learner(self.method, self._learner.settings, self._learner.seed)
-        learner.load_state(deepcopy(self._learner.state()))
-        with counted(None, "Learning", total=len(taught)) as bar:
-            for task in month.portions(taught):
-                learner.on_progress = partial(_advance, bar, int(bar.n), len(task.labels))
-                learner.learn(task)
-        # Learned images are a poor stand-in, but still give a usable scale.
-        sample = ledger.held if ledger.held.labels else next(month.portions(taught[:SCORED_AT_ONCE]))
-        scores = _scores(learner, sample.images)
-        if scores.isnan().any():
-            raise ValueError("Training diverged, and nothing was changed. Try a lower lr, or the default method.")
-        columns = {name: column for column, name in enumerate(learner.classes)}
-        labels = torch.tensor([columns[name] for name in sample.labels])
-        return learner, ledger, confidence.fit_temperature(scores, labels)
 
     def predict(self, images: PathLike, prior: Prior = "equal") -> pd.DataFrame:
         """A row for each file in a folder and below it, for each path in a CSV file, or for one image.
 
-        The columns are path, label, confidence, label_2, confidence_2, label_3, confidence_3, and problem, which
-        says why a file could not be read. With `prior="equal"` all classes count as equally likely, and with
-        "seen" as frequent as they were in the updates.
+        The columns are path, label, confidence, label_2, confidence_2, label_3, confidence_3; problem, which says
+        why a file could not be read; and unfamiliar, for an image unlike any class. With `prior="equal"` all
+        classes count as equally likely, and with "seen" as frequent as they were in the updates.
         """
         prior = checked("prior", prior, Prior)
-        if not self.classes:
-            raise ValueError("This classifier has learned nothing yet. Call learn first.")
+        self._require_classes()
         if not (files := unlabelled_files(images)):
             raise ValueError(f"{images} holds no files.")
-        likelihoods = torch.tensor(self.counts.tolist()) if prior == "seen" else torch.ones(len(self.classes))
+        likelihoods = torch.tensor(self.counts.tolist()) if prior == "seen" else None
+        # An older file has no level, but has the held-out images that give one.
+        if (level := self._knowledge.unfamiliar_above) is None:
+            level = self._knowledge.calibrated().unfamiliar_above
+        judge = Judge(self._learner)
 
-        def probabilities(batch: Tensor) -> Tensor:
-            return confidence.probabilities(_scores(self._learner, batch), self._temperature, likelihoods)
+        def verdicts(batch: Tensor) -> tuple[Tensor, Tensor]:
+            scores, strangeness = judge(batch)
+            return self._probabilities(scores, likelihoods), strangeness > (torch.inf if level is None else level)
 
-        return prediction_table(files, self._side, self.classes, probabilities, self._scale)
+        return prediction_table(files, self._side, self.classes, verdicts, self._scale)
+
+    def evaluate(self, images: PathLike) -> Evaluation:
+        """Measure it on labelled images. Those that it has learned are left out."""
+        self._require_classes()
+        with Intake(images, self._side, self.classes).at(self._scale) as intake:
+            intake.drop_learned(self._ledger.learned)
+            if not (items := intake.items):
+                raise ValueError(f"The model has learned every image of {images}. Give it others.")
+            best = [
+                self._probabilities(scores_of(self._learner, task.images)).max(1) for task in intake.portions(items)
+            ]
+            table = pd.DataFrame([(item.path, item.label) for item in items], columns=["path", "truth"])
+            table["label"] = [self._learner.classes[column] for each in best for column in each.indices]
+            table["confidence"] = torch.cat([each.values for each in best]).numpy()
+            pictures = {
+                items[row].path: intake.pixels(items[row]) for row in most_confident_errors(table).index[:WORST]
+            }
+        doubts = darkness_warnings(intake.dark, len(intake.files)) + copy_warnings(
+            self._ledger.near_copies(items), len(items)
+        )
+        return Evaluation(table, self.classes, intake.skipped_table, doubts, pictures)
+
+    def correct(self, images: PathLike) -> Correction:
+        """Take images that it has met, under their right labels. The result is as if it had learned them so."""
+        self._require_classes()
+        closed_form(self._learner, "correct labels")
+        with Intake(images, self._side, self.classes).at(self._scale) as intake:
+            known = self._ledger.labels
+            intake.skipped += [
+                (item.path, "not met before, so learn it") for item in intake.items if item.id not in known
+            ]
+            wrong = [item for item in intake.items if known.get(item.id, item.label) != item.label]
+            _warn(name_warnings(similar_names({item.label for item in wrong} - set(self.classes), self.classes)))
+            if wrong:
+                self._become(self._knowledge.corrected(intake, wrong), f"corrected {len(wrong):,} of its labels")
+        moved = pd.DataFrame(
+            [(item.path, known[item.id], item.label) for item in wrong], columns=["path", "old", "new"]
+        )
+        return Correction(moved, intake.skipped_table)
+
+    def rename(self, old: str, new: str) -> None:
+        """Give a class another name. If a class has that name already, the two are merged."""
+        old, new = self._known(old), spellings(self.classes).get(class_name(new), class_name(new))
+        if new in ("", old):
+            raise ValueError(f"The new name of {old!r} should be another, and not empty.")
+        what = f"merged {old!r} into {new!r}" if new in self.classes else f"renamed {old!r} to {new!r}"
+        self._become(self._knowledge.regrouped({old: new}), what)
+
+    def drop(self, name: str) -> None:
+        """Forget a class. Its images can be learned again afterwards."""
+        if self.classes == [name := self._known(name)]:
+            raise ValueError(f"{name!r} is the only class. Start a new model instead.")
+        self._become(self._knowledge.regrouped({name: None}), f"dropped {name!r}")
+
+    def export(self, path: PathLike) -> None:
+        """Write it as ONNX, with the resizing and the class names. It needs the extra `onnx`."""
+        self._require_classes()
+        if Path(path).suffix.lower() != ".onnx":
+            raise ValueError(f"The exported file's name should end in .onnx, and is {path}.")
+        check_writable(path := Path(path).expanduser())
+        from esa.classifier import onnx_file
+
+        onnx_file.write(
+            path, lambda image: self._probabilities(self._learner.scores(image)), self._side, self.classes
+        )
+
+    def _require_classes(self) -> None:
+        if not self.classes:
+            raise ValueError("This classifier has learned nothing yet. Call learn first.")
+
+    def _known(self, name: str) -> str:
+        spelled = spellings(self.classes)
+        if not (known := spelled.get(name) or spelled.get(class_name(name))):
+            raise unknown("class", name, self.classes)
+        return known
+
+    def _probabilities(self, scores: Tensor, prior: Tensor | None = None) -> Tensor:
+        prior = torch.ones(scores.shape[1]) if prior is None else prior
+        return confidence.probabilities(scores, self._knowledge.temperature, prior)
 
     def save(self, path: PathLike) -> None:
         """Write all that it needs into one file. An old file is replaced only once the new one is whole.
@@ -199,7 +273,9 @@ class Classifier:
             "hold_out": self.hold_out,
             "learner": self._learner.state(),
             "ledger": self._ledger.state(self.classes),
-            "temperature": self._temperature,
+            "temperature": self._knowledge.temperature,
+            "unfamiliar_above": self._knowledge.unfamiliar_above,
+            "history": self._history,
             "scale": self._scale,
             "scale_is_settled": self._scale_is_settled,
             "weights": weights.pack(pretrained) if pretrained else {},
@@ -229,36 +305,16 @@ class Classifier:
             settings |= {"weights": weights.unpack(saved["weights"])}
             # The file's checksum covers the weights. In version 1, the stem's digest also covered random ones.
             state.get("stem", {}).clear()
-        self._learner = _new_learner(self.method, METHODS[self.method].Settings.parse(settings), saved["seed"])
-        self._learner.load_state(state)
-        self._ledger = Ledger.of(saved["ledger"], self.classes)
-        self.backbone, self._temperature = saved["backbone"], saved["temperature"]
+        learner = new_learner(self.method, METHODS[self.method].Settings.parse(settings), saved["seed"])
+        learner.load_state(state)
+        ledger = Ledger.of(saved["ledger"], learner.classes)
+        self._knowledge = Knowledge(learner, ledger, saved["temperature"], saved.get("unfamiliar_above"))
+        self.backbone, self._history = saved["backbone"], saved.get("history", [])
         # Version 1 had no scale, and must go on reading images as it did.
         self._scale = Scale(*saved["scale"]) if saved.get("scale") else None
         self._scale_is_settled = saved.get("scale_is_settled", True)
 
 
-def _new_learner(method: str, settings: Learner.Settings, seed: int) -> Learner:
-    learner = METHODS[method](settings, seed)
-    if isinstance(learner, Stemmed):
-        learner.caches_features = False  # A month's images come once, and would only pile up on disk.
-    return learner
-
-
 def _warn(notes: list[str]) -> None:
     if notes:
         warnings.warn("\n".join(notes), stacklevel=3)
-
-
-def _advance(bar: tqdm, start: int, size: int, share: float) -> None:
-    bar.update(start + round(share * size) - bar.n)
-
-
-def _scores(learner: Learner, images: Tensor) -> Tensor:
-    return torch.cat([learner.scores(batch) for batch in images.split(SCORED_AT_ONCE)])
-
-
-def _answers(learner: Learner, images: Tensor) -> list[str]:
-    if not learner.classes or not len(images):
-        return [""] * len(images)
-    return [learner.classes[column] for column in _scores(learner, images).argmax(1)]

@@ -1,9 +1,12 @@
 """From scores to probabilities, by temperature scaling (Guo et al., 2017)."""
 
+from typing import Literal
+
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn import functional as F
 
+Prior = Literal["equal", "seen"]
 # Some methods rule a class out with a huge negative score, which must not set the scale.
 _WIDEST_GAP = 1e3
 

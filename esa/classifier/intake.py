@@ -2,13 +2,14 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
 
 from esa.data.dataset import image_id
@@ -46,6 +47,19 @@ class Intake:
         """Each file that is left out, with the reason."""
         self.repeats = 0
         """Files whose image and label had come before."""
+
+    @property
+    def labelled(self) -> list[Path]:
+        return [path for path, label in self.files if label]
+
+    @property
+    def skipped_table(self) -> pd.DataFrame:
+        return pd.DataFrame(sorted(self.skipped), columns=["path", "reason"])
+
+    def at(self, scale: Scale | None) -> Self:
+        """Read deep pixels on this scale."""
+        self.scale = scale
+        return self
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryFile()
@@ -91,14 +105,19 @@ class Intake:
                 self.skipped.append((item.path, f"already learned as {known[item.id]!r}"))
         self.items = [item for item in self.items if item.id not in known]
 
+    def drop_learned(self, learned: Container[str]) -> None:
+        self.skipped += [(item.path, "learned, so not evaluated") for item in self.items if item.id in learned]
+        self.items = [item for item in self.items if item.id not in learned]
+
+    def pixels(self, item: Item) -> np.ndarray:
+        self._scratch.seek(item.offset)
+        return np.frombuffer(self._scratch.read(3 * self.side**2), np.uint8).reshape(self.side, self.side, 3)
+
     def portions(self, items: Sequence[Item]) -> Iterator[Task]:
         """The items in equal portions of a limited size. In order of content, each is a random sample."""
         size = 3 * self.side**2
         count = ceil(len(items) / min(PORTION_IMAGES, PORTION_BYTES // size))
         for index in range(count):
             portion = items[index * len(items) // count : (index + 1) * len(items) // count]
-            pixels = np.empty((len(portion), self.side, self.side, 3), np.uint8)
-            for picture, item in zip(pixels, portion, strict=True):
-                self._scratch.seek(item.offset)
-                self._scratch.readinto(picture.data)
+            pixels = np.stack([self.pixels(item) for item in portion])
             yield Task(torch.from_numpy(pixels).permute(0, 3, 1, 2), [item.label for item in portion])

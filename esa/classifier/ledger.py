@@ -1,8 +1,9 @@
 """Which images a model has met, and the few that it keeps aside to be measured on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import torch
@@ -71,6 +72,21 @@ class Ledger:
         kept = Task(torch.cat([part.images for part in parts]), [name for part in parts for name in part.labels])
         labels = self.labels | {item.id: item.label for item in intake.items}
         return Ledger(labels, kept, self.thumbnails | {item.id: item.thumbnail for item in intake.items})
+
+    def relabelled(self, changes: Mapping[str, str | None]) -> "Ledger":
+        """`changes` gives image ids their new labels. With None, an image is forgotten."""
+        labels = {image: name for image, old in self.labels.items() if (name := changes.get(image, old))}
+        held = {row: labels[item.id] for row, item in enumerate(self.held_items) if item.id in labels}
+        thumbnails = {image: each for image, each in self.thumbnails.items() if image in labels}
+        return Ledger(labels, Task(self.held.images[list(held)], list(held.values())), thumbnails)
+
+    def releasing(self, classes: Collection[str]) -> tuple["Ledger", Task]:
+        """The ledger without these classes' held-out images, and those images."""
+        chosen = torch.tensor([name in classes for name in self.held.labels], dtype=torch.bool)
+        kept, released = (
+            Task(self.held.images[rows], list(compress(self.held.labels, rows))) for rows in (~chosen, chosen)
+        )
+        return Ledger(self.labels, kept, self.thumbnails), released
 
     def state(self, classes: Sequence[str]) -> State:
         columns = {name: column for column, name in enumerate(classes)}

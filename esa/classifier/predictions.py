@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,18 @@ from esa.progress import counted
 
 FILES_AT_ONCE = 512
 RANKS = ("", "_2", "_3")
-COLUMNS = ["path", *(name + rank for rank in RANKS for name in ("label", "confidence")), "problem"]
+COLUMNS = ["path", *(name + rank for rank in RANKS for name in ("label", "confidence")), "problem", "unfamiliar"]
 
 
 def prediction_table(
     files: Sequence[Path],
     side: int,
     classes: Sequence[str],
-    probabilities: Callable[[Tensor], Tensor],
+    probabilities: Callable[[Tensor], Tensor | tuple[Tensor, Tensor]],
     scale: Scale | None = None,
 ) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = [{"path": str(path), "problem": ""} for path in files]
+    """`probabilities` may also give a flag for each image that is unfamiliar."""
+    rows: list[dict[str, Any]] = [{"path": str(path), "problem": "", "unfamiliar": False} for path in files]
     dark = []
     with counted(None, "Predicting", total=len(files)) as bar:
         for start in range(0, len(files), FILES_AT_ONCE):
@@ -38,14 +40,23 @@ def prediction_table(
                     rows[index]["problem"] = str(reason)
             if pictures:
                 images = torch.from_numpy(np.stack(list(pictures.values()))).permute(0, 3, 1, 2)
-                best = probabilities(images).topk(min(len(RANKS), len(classes)))
-                for index, shares, columns in zip(
-                    pictures, best.values.tolist(), best.indices.tolist(), strict=True
-                ):
-                    for rank, share, column in zip(RANKS, shares, columns, strict=False):
+                found = probabilities(images)
+                shares, unfamiliar = found if isinstance(found, tuple) else (found, [])
+                for index in compress(pictures, unfamiliar):
+                    rows[index]["unfamiliar"] = True
+                best = shares.topk(min(len(RANKS), len(classes)))
+                for index, top, columns in zip(pictures, best.values.tolist(), best.indices.tolist(), strict=True):
+                    for rank, share, column in zip(RANKS, top, columns, strict=False):
                         rows[index] |= {f"label{rank}": classes[column], f"confidence{rank}": share}
             dark += [files[index] for index, pixels in pictures.items() if pixels.max() < NEARLY_BLACK]
             bar.update(len(chunk))
     for note in darkness_warnings(dark, len(files)):
         warnings.warn(note, stacklevel=3)
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def listed_in(file: Path, predictions: pd.DataFrame) -> pd.DataFrame:
+    """As they are written into that file, from whose folder a listed path counts."""
+    if file.parent.resolve() != Path.cwd().resolve():
+        predictions = predictions.assign(path=[str(Path(each).absolute()) for each in predictions["path"]])
+    return predictions.round(4)

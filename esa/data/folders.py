@@ -11,8 +11,9 @@ from esa.data.levels import PARTS, check_level
 from esa.data.names import class_name, similar_names, spellings
 from esa.files import PathLike
 
-__all__ = ["PARTS", "class_name", "labelled_files", "similar_names", "unlabelled_files", "visible"]
+__all__ = ["PARTS", "TO_REVIEW", "class_name", "labelled_files", "similar_names", "unlabelled_files", "visible"]
 
+TO_REVIEW = ("_unfamiliar", "_unsure")  # Where sorted images wait for a person. Neither is a class.
 _LEFT_BY_SYSTEMS = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"}
 _HEADINGS = {
     "path": ("file", "filename", "file_name", "filepath", "file_path", "image", "image_path"),
@@ -85,8 +86,12 @@ def _in_class_folders(root: Path, known: dict[str, str]) -> list[tuple[Path, str
     entries, above = visible(root), (root.resolve(),)
     if not any(each.is_dir() for each in entries):
         raise ValueError(f"{root} has no folders. Put each class's images into a folder with its name.")
-    listing = [(file, each.name if file != each else "") for each in entries for file in _files(each, above)]
-    check_level(root, (file for file, _ in listing), known)
+    listing = [
+        (file, each.name if file != each and each.name not in TO_REVIEW else "")
+        for each in entries
+        for file in _files(each, above)
+    ]
+    check_level(root, (file for file, label in listing if label), known)
     return listing
 
 

@@ -54,7 +54,7 @@ class Network(nn.Module):
         self.body, self.width = body.to(self.head.weight.device), width
 
     def features(self, inputs: Tensor) -> Tensor:
-        if not self.mixed_precision:
+        if not self.mixed_precision or torch.compiler.is_exporting():
             return self.body(inputs.float())
         with torch.autocast(inputs.device.type, torch.bfloat16):
             return self.body(inputs).float()

@@ -67,12 +67,12 @@ class SLDA(Stemmed):
             self.on_progress((start + len(features)) / len(labels))
         self.sums, self.moment, self._head = sums, torch.from_numpy(moment), None
 
-    def solve(self) -> tuple[Tensor, Tensor]:
+    def solve(self, factor: Any = None) -> tuple[Tensor, Tensor]:
         """The weights and biases of the linear head."""
         sizes = self.counts.sum(0)[:, None]
         centre = self.sums.sum(0) / sizes.sum()
         means = self.sums / sizes - centre
-        factor = self._factor(self.settings.shrinkage)
+        factor = factor or self.factor()
         weight = torch.from_numpy(cho_solve(factor, means.numpy().T, check_finite=False).T) * sizes.sum()
         squares = (weight * means).sum(1)
         if not self.settings.normalised:
@@ -80,7 +80,9 @@ class SLDA(Stemmed):
         weight = weight / squares.clamp_min(1e-12).sqrt()[:, None]
         return weight, -weight @ centre
 
-    def _factor(self, shrinkage: float) -> Any:
+    def factor(self, shrinkage: float = 0.0) -> Any:
+        """The Cholesky factor of the shrunk scatter."""
+        shrinkage = shrinkage or self.settings.shrinkage
         sizes, width = self.counts.sum(0)[:, None], self.sums.shape[1]
         # The scatter within classes. Only its upper triangle is filled or read.
         scatter = lapack.stfttr(width, self.moment.numpy())[0]
@@ -94,7 +96,7 @@ class SLDA(Stemmed):
         except LinAlgError:  # Few images that are much alike leave rounding errors larger than the shrinkage.
             if shrinkage > 1:
                 raise
-            return self._factor(10 * shrinkage)
+            return self.factor(10 * shrinkage)
 
     def scores(self, images: Tensor) -> Tensor:
         self._head = self._head or self.solve()

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from esa.classifier import Classifier
+from esa.classifier.predictions import listed_in
 from esa.data.editable import check_unedited, write_editable
 from esa.files import check_writable
 from esa.methods import METHODS
@@ -114,7 +115,4 @@ class Predicting(_Monthly):
     def write(self, predictions: pd.DataFrame) -> None:
         """Save them into `output`, if it is given, as a file that can be corrected and learned from."""
         if output := self.files.get("output"):
-            # A listed path counts from the file's folder.
-            if output.parent.resolve() != Path.cwd().resolve() and not self.is_example:
-                predictions = predictions.assign(path=[str(Path(each).absolute()) for each in predictions["path"]])
-            write_editable(predictions.round(4), output)
+            write_editable(predictions.round(4) if self.is_example else listed_in(output, predictions), output)

@@ -1,14 +1,13 @@
 """Checking a notebook's parameters, in the forms in which papermill hands them over."""
 
 import ast
-import json
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
 from pydantic import FiniteFloat
 
-from esa.checks import Count, Workers, check_run_count, checked, unknown
+from esa.checks import Count, Workers, as_options, as_scalar, check_run_count, checked, unknown
 
 LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory")
 SCALARS: dict[str, Any] = {
@@ -50,35 +49,15 @@ def injected_names(history: Sequence[str]) -> list[str]:
     return []
 
 
-def _scalar(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    text = value.strip().strip("'\"")
-    return None if text.lower() in ("", "none", "null") else text
-
-
 def as_list(name: str, value: Any) -> list[Any]:
     """`1,2,3`, `[1, 2, 3]` and a real list all give a list, and so does a single value."""
     if isinstance(value, str):
         value = [item for item in value.strip().strip("[]").split(",") if item.strip()]
     check_run_count(len(value) if isinstance(value, list | tuple | range) else 1)
-    items = [_scalar(item) for item in value] if isinstance(value, list | tuple | range) else [value]
+    items = [as_scalar(item) for item in value] if isinstance(value, list | tuple | range) else [value]
     if not items:
         raise ValueError(f"{name} is empty. Give at least one value.")
     return items
-
-
-def as_options(value: Any) -> dict[str, Any]:
-    """`lr=0.1,epochs=2`, JSON or a mapping."""
-    if not isinstance(value, str):
-        return checked("options", value or {}, dict[str, Any])
-    try:
-        if value.lstrip().startswith("{"):
-            return json.loads(value)
-        pairs = (item.split("=") for item in value.split(",") if _scalar(item))
-        return {name.strip(): _scalar(item) for name, item in pairs}
-    except ValueError:
-        raise ValueError(f"options cannot be {value!r}. Write them as lr=0.1,epochs=2.") from None
 
 
 def read(namespace: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,5 +67,5 @@ def read(namespace: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(number := namespace.get(name), int | float):
             raise ValueError(f"papermill read {name} as the number {number}. For a path, write ./ before it.")
     values = {name: as_list(name, namespace[name]) for name in LISTS if name in namespace}
-    values |= {n: checked(n, _scalar(namespace[n]), kind) for n, kind in SCALARS.items() if n in namespace}
+    values |= {n: checked(n, as_scalar(namespace[n]), kind) for n, kind in SCALARS.items() if n in namespace}
     return values | {"options": as_options(namespace.get("options"))}

@@ -59,6 +59,8 @@ def fit_once(stem: Stem, images: Tensor) -> float:
 
 
 def features_of(stem: Stem, images: Tensor) -> Tensor:
+    if 0 < len(images) <= BATCH:
+        return stem(images)
     features = torch.empty(len(images), stem.width, dtype=torch.bfloat16)
     for start in range(0, len(images), BATCH):
         features[start : start + BATCH] = stem(images[start : start + BATCH])

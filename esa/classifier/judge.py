@@ -1,0 +1,62 @@
+"""A learner's scores for images, and how strange it finds them."""
+
+import numpy as np
+import torch
+from scipy.linalg import solve_triangular
+from torch import Tensor
+from torch.nn import functional as F
+
+from esa.engine.learner import Learner
+from esa.methods.slda import SLDA
+
+SCORED_AT_ONCE = 512
+FLAGGED = 0.05
+
+
+def scores_of(learner: Learner, images: Tensor) -> Tensor:
+    return torch.cat([learner.scores(batch) for batch in images.split(SCORED_AT_ONCE)])
+
+
+def answers(learner: Learner, images: Tensor) -> list[str]:
+    if not learner.classes or not len(images):
+        return [""] * len(images)
+    return [learner.classes[column] for column in scores_of(learner, images).argmax(1)]
+
+
+class Judge:
+    """With SLDA, an image is strange if little of its whitened feature lies in the span of the class means.
+
+    Other methods have no covariance. With them it is strange if the best class hardly leads.
+    """
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
+        if isinstance(learner, SLDA):
+            sizes = learner.counts.sum(0)[:, None]
+            self._factor, self._centre = learner.factor(), learner.sums.sum(0) / sizes.sum()
+            self._head = learner.solve(self._factor)
+            # Centred, the means span one direction fewer than there are classes.
+            self._span = torch.linalg.qr(self._whitened(learner.sums / sizes)[1:].T).Q
+
+    def _whitened(self, features: Tensor) -> Tensor:
+        centred = (features - self._centre).numpy().T
+        return torch.from_numpy(solve_triangular(self._factor[0], centred, trans="T", check_finite=False).T)
+
+    def __call__(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        scores, strangeness = zip(*map(self._judged, images.split(SCORED_AT_ONCE)), strict=True)
+        return torch.cat(scores), torch.cat(strangeness)
+
+    def _judged(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        if not isinstance(self.learner, SLDA):
+            best = (scores := self.learner.scores(images)).topk(min(2, len(self.learner.classes))).values
+            return scores, best[:, -1] - best[:, 0]
+        features = self.learner.encode(images).float()
+        whitened = self._whitened(features)
+        if len(self.learner.classes) == 1:
+            return F.linear(features, *self._head), whitened.norm(dim=1)
+        return F.linear(features, *self._head), -(F.normalize(whitened) @ self._span).norm(dim=1)
+
+
+def threshold(strangeness: Tensor) -> float:
+    """The level that 5% of known classes' new images pass, from a sample of such images."""
+    return float(np.quantile(strangeness.numpy(), 1 - FLAGGED, method="weibull"))

@@ -1,0 +1,94 @@
+"""All that a classifier has learned. Each change gives a copy, so that a failed one leaves nothing behind."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import torch
+from tqdm import tqdm
+
+from esa.classifier import confidence, revising
+from esa.classifier.intake import Intake, Item
+from esa.classifier.judge import SCORED_AT_ONCE, Judge, threshold
+from esa.classifier.ledger import Ledger
+from esa.engine.learner import Learner, Task
+from esa.engine.stemmed import Stemmed
+from esa.methods import METHODS
+from esa.progress import counted
+
+FEWEST_FOR_A_THRESHOLD = 10
+
+
+def new_learner(method: str, settings: Learner.Settings, seed: int) -> Learner:
+    learner = METHODS[method](settings, seed)
+    if isinstance(learner, Stemmed):
+        learner.caches_features = False  # A month's images come once, and would only pile up on disk.
+    return learner
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    learner: Learner
+    ledger: Ledger = field(default_factory=Ledger)
+    temperature: float = 1.0
+    unfamiliar_above: float | None = None
+    """None with too few held-out images. Learned ones look far more familiar than new ones, so cannot stand in."""
+
+    def _copy_of_learner(self) -> Learner:
+        learner = new_learner(self.learner.name, self.learner.settings, self.learner.seed)
+        learner.load_state(deepcopy(self.learner.state()))
+        return learner
+
+    def calibrated(self, stand_in: Task | None = None) -> "Knowledge":
+        """Without held-out images, learned ones still give the temperature a usable scale."""
+        if not (sample := self.ledger.held if self.ledger.held.labels else stand_in):
+            return replace(self, unfamiliar_above=None)
+        scores, strangeness = Judge(self.learner)(sample.images)
+        if scores.isnan().any():
+            raise ValueError("Training diverged, and nothing was changed. Try a lower lr, or the default method.")
+        columns = {name: column for column, name in enumerate(self.learner.classes)}
+        temperature = confidence.fit_temperature(scores, torch.tensor([columns[name] for name in sample.labels]))
+        enough = len(self.ledger.held.labels) >= FEWEST_FOR_A_THRESHOLD
+        return replace(self, temperature=temperature, unfamiliar_above=threshold(strangeness) if enough else None)
+
+    def taught(self, month: Intake, hold_out: int) -> "Knowledge":
+        if not month.items:
+            return self
+        held = self.ledger.to_hold(month.items, hold_out)
+        taught, learner = sorted(set(month.items) - set(held)), self._copy_of_learner()
+        with counted(None, "Learning", total=len(taught)) as bar:
+            for task in month.portions(taught):
+                learner.on_progress = partial(_advance, bar, int(bar.n), len(task.labels))
+                learner.learn(task)
+        knowledge = replace(self, learner=learner, ledger=self.ledger.including(month, held))
+        return knowledge.calibrated(next(month.portions(taught[:SCORED_AT_ONCE])))
+
+    def corrected(self, intake: Intake, items: Sequence[Item]) -> "Knowledge":
+        """`items` are images that it has met, under their right labels."""
+        learner, was_learned = revising.closed_form(self._copy_of_learner(), "correct labels"), self.ledger.learned
+        learned = [item for item in items if item.id in was_learned]
+        old = (self.ledger.labels[item.id] for item in learned)
+        for task in intake.portions(learned):
+            revising.move(learner, task.images, [next(old) for _ in task.labels], task.labels)
+        revising.regroup(learner, {})
+        ledger = self.ledger.relabelled({item.id: item.label for item in items})
+        # A class that is left with held-out images only would be unknown, so they are learned.
+        ledger, released = ledger.releasing(set(ledger.held.labels) - set(learner.classes))
+        if released.labels:
+            learner.learn(released)
+        return replace(self, learner=learner, ledger=ledger).calibrated()
+
+    def regrouped(self, into: Mapping[str, str | None]) -> "Knowledge":
+        """With classes renamed, merged into others, or dropped where they map to None."""
+        learner, names = self._copy_of_learner(), [into.get(name, name) for name in self.learner.classes]
+        ledger = self.ledger.relabelled({image: into.get(name, name) for image, name in self.ledger.labels.items()})
+        if len(set(filter(None, names))) == len(names):
+            learner.classes = list(filter(None, names))
+            return replace(self, learner=learner, ledger=ledger)
+        revising.regroup(revising.closed_form(learner, "drop a class" if None in names else "merge classes"), into)
+        return replace(self, learner=learner, ledger=ledger).calibrated()
+
+
+def _advance(bar: tqdm, start: int, size: int, share: float) -> None:
+    bar.update(start + round(share * size) - bar.n)
