@@ -34,6 +34,7 @@ parts:
   - caption: Your own data and method
     chapters:
       - file: book/own_images
+      - file: book/command
       - file: notebooks/learn
       - file: notebooks/predict
       - file: notebooks/your_method

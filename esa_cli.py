@@ -1,6 +1,7 @@
 """The `esa` command's arguments and exit codes. It lies outside the package, so that --help need not load torch."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -18,7 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="esa",
         description="Learn classes from one folder of images after another, in one model file.",
-        epilog="Exit codes: 0 done; 1 failed, and nothing was changed; 2 wrong arguments; "
+        epilog="Exit codes: 0 done; 1 failed, and the model is as it was; 2 wrong arguments; "
         "3 done, but with --strict and files that were skipped.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -72,6 +73,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from esa import commands
 
         skipped = commands.run(name, given)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As with `| head`. Reports come after the work, so that is done.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return DONE
     except (ValueError, OSError, ImportError, MemoryError) as error:
         print("esa:", *(str(error) or "There is not enough memory.").split(), file=sys.stderr)
         return FAILED

@@ -53,7 +53,7 @@ def learn(model: Path, images: str, new: bool, dry_run: bool, evaluate_on: str |
     if choices and not new:
         raise ValueError(f"--{next(iter(choices)).replace('_', '-')} goes with --new. A model keeps it for life.")
     if new:
-        classifier = Classifier(**choices | {"options": as_options(choices.get("options"))})
+        classifier = Classifier(options=as_options(choices.pop("options", None)), **choices)
         classifier.files.watch(check_writable(model))
     else:
         classifier = Classifier.load(model) if dry_run else _to_change(model)

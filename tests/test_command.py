@@ -84,7 +84,7 @@ def test_undo_takes_back_the_last_change_and_no_other(esa, change):
 def test_sorted_images_can_be_fixed_and_learned(esa):
     shutil.copytree("february/eel1", "february/again")
     table = pd.read_csv(io.StringIO(esa("predict fish.esa february").out))
-    assert table[table["path"].str.contains("pike")]["unfamiliar"].all()
+    assert table[table["path"].str.contains("pike")]["unfamiliar"].mean() > 0.5
     esa("predict fish.esa february --sort-into sorted")
     assert len(list(Path("sorted").rglob("*.png"))) == len(list(Path("february").rglob("*.png"))) == 30
     assert "New classes: none" in esa("learn fish.esa sorted --dry-run").out

@@ -34,7 +34,7 @@ class Judge:
         if isinstance(learner, SLDA):
             sizes = learner.counts.sum(0)[:, None]
             self._factor, self._centre = learner.factor(), learner.sums.sum(0) / sizes.sum()
-            self._head = learner.solve(self._factor)
+            self._head = learner.head(self._factor)
             # Centred, the means span one direction fewer than there are classes.
             self._span = torch.linalg.qr(self._whitened(learner.sums / sizes)[1:].T).Q
 

@@ -3,7 +3,9 @@
 import json
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -51,7 +53,7 @@ def write(path: PathLike, probabilities: Callable[[Tensor], Tensor], side: int, 
     example = torch.zeros(1, 3, side, side, dtype=torch.uint8)
     probabilities(example)  # Whatever a learner computes on first use must not be traced.
     with without_bfloat16(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        names = {"input_names": ["pixels"], "output_names": ["probabilities"]}
+        names: dict[str, Any] = {"input_names": ["pixels"], "output_names": ["probabilities"]}
         program = torch.onnx.export(
             _Graph(probabilities).eval(), (example,), opset_version=OPSET, verbose=False, **names
         )
@@ -68,9 +70,7 @@ def write(path: PathLike, probabilities: Callable[[Tensor], Tensor], side: int, 
 
 def _add_label(graph: onnx.GraphProto, classes: Sequence[str]) -> None:
     helper, text = onnx.helper, onnx.TensorProto.STRING
-    graph.initializer.append(
-        helper.make_tensor("classes", text, [len(classes)], [name.encode() for name in classes])
-    )
+    graph.initializer.append(onnx.numpy_helper.from_array(np.array(classes, object), "classes"))
     graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["best"], keepdims=0))
     graph.node.append(helper.make_node("Gather", ["classes", "best"], ["label"]))
     graph.output.insert(0, helper.make_tensor_value_info("label", text, []))

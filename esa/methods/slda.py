@@ -98,9 +98,13 @@ class SLDA(Stemmed):
                 raise
             return self.factor(10 * shrinkage)
 
+    def head(self, factor: Any = None) -> tuple[Tensor, Tensor]:
+        """Solved once for each update."""
+        self._head = self._head or self.solve(factor)
+        return self._head
+
     def scores(self, images: Tensor) -> Tensor:
-        self._head = self._head or self.solve()
-        return F.linear(self.encode(images).float(), *self._head)
+        return F.linear(self.encode(images).float(), *self.head())
 
     def diagnostics(self) -> dict[str, Any]:
         return {"features": self.sums.shape[1], "bytes_in_images": self.kept_bytes() // math.prod(self.image_shape)}
