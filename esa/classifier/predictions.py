@@ -41,7 +41,7 @@ def prediction_table(
             if pictures:
                 images = torch.from_numpy(np.stack(list(pictures.values()))).permute(0, 3, 1, 2)
                 found = probabilities(images)
-                shares, unfamiliar = found if isinstance(found, tuple) else (found, [])
+                shares, unfamiliar = found if isinstance(found, tuple) else (found, torch.zeros(0))
                 for index in compress(pictures, unfamiliar):
                     rows[index]["unfamiliar"] = True
                 best = shares.topk(min(len(RANKS), len(classes)))
