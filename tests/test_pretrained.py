@@ -4,10 +4,12 @@ import huggingface_hub
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 
 import esa
 from esa import contract
 from esa.engine.learner import seeded
+from esa.engine.state import count_bytes
 from esa.methods import METHODS
 from esa.runs.identity import identify
 from tests.toys import FIXTURES, write_images
@@ -34,6 +36,13 @@ def experiment(dataset, method, options):
 def test_a_method_learns_from_a_local_models_features(toy_file, tmp_path, kind, method):
     run = esa.run(experiment(toy_file, method, save_model(tmp_path / "model", kind)))
     assert run.accuracy > 100 / 6 + 10
+
+
+def test_kept_bytes_include_the_pretrained_network(tmp_path):
+    learner = contract.maker(METHODS["slda"], **save_model(tmp_path))()
+    contract.scores_after(learner, contract.toy_stream())
+    network = count_bytes(load_file(tmp_path / "model.safetensors"))
+    assert learner.kept_bytes() == count_bytes(learner.state()) + network
 
 
 def test_features_are_extracted_once_for_all_seeds(tmp_path):

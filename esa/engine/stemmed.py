@@ -70,5 +70,9 @@ class Stemmed(Learner):
         self._cached_stem = self._cached_stem or CachedStem(self.stem)
         return self._cached_stem(images)
 
+    def kept_bytes(self) -> int:
+        """All that it needs to predict, so a pretrained network too, which is no part of its state."""
+        return super().kept_bytes() + (self.stem.network_bytes if isinstance(self.stem, PretrainedStem) else 0)
+
     def seconds_saved(self) -> float:
         return self._fit_seconds_saved + (self._cached_stem.seconds_saved if self._cached_stem else 0.0)

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from esa.checks import PositiveCount
 from esa.engine.ladders import THREES
+from esa.engine.state import count_bytes
 from esa.engine.stemmed import Stemmed
 from esa.stems.patches import PatchStem
 from esa.stems.stem import Stem
@@ -107,4 +108,5 @@ class SLDA(Stemmed):
         return F.linear(self.encode(images).float(), *self.head())
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"features": self.sums.shape[1], "bytes_in_images": self.kept_bytes() // math.prod(self.image_shape)}
+        images = count_bytes(self.state()) // math.prod(self.image_shape)
+        return {"features": self.sums.shape[1], "bytes_in_images": images}

@@ -128,6 +128,11 @@ class PretrainedStem(Stem):
             raise error from cause
 
     @property
+    def network_bytes(self) -> int:
+        """In float32, as networks are published, whatever precision this machine computes in."""
+        return 4 * sum(weights.numel() for weights in self._model.network.parameters())
+
+    @property
     def variant(self) -> str:
         model = self._model
         inputs = f"{self.resolution} {model.mean.tolist()} {model.deviation.tolist()}"
