@@ -1,7 +1,9 @@
 """Any notebook's checked parameters, and its display."""
 
+import inspect
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 import pandas as pd
@@ -9,13 +11,13 @@ import pandas as pd
 try:
     import matplotlib.pyplot as plt
     from IPython import get_ipython
-    from IPython.display import display
-    from myst_nb import glue
+    import seaborn  # noqa: F401 - so that its absence gives this message too
+    from IPython.display import Markdown, display
 except ImportError:
     raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
 
 from esa.files import check_writable
-from esa.notebook import parameters
+from esa.notebook import outputs, parameters
 from esa.progress import terminal
 from esa.report import figures, tables
 
@@ -35,18 +37,30 @@ class Page:
 
         plt.rcParams.update(figures.STYLE)
         if shell := get_ipython():
-            shell.run_line_magic("matplotlib", "inline")
+            outputs.install(shell)
         # nbval cannot guard what pandas leaves out.
         pd.set_option("display.max_rows", None, "display.max_columns", None, "display.max_colwidth", None)
-        pd.set_option("display.width", 200, "display.html.use_mathjax", False)
+        pd.set_option("display.width", 200)
 
     def say(self, text: str) -> None:
         """Print, in the terminal too."""
         print(text)
         print(text, file=terminal())
 
+    def write(self, markdown: str) -> None:
+        """Display a finding as prose, which any notebook viewer shows with its figures."""
+        if text := dedent(markdown).strip():
+            display(Markdown(text))
+
+    def source(self, *parts: Any) -> None:
+        """Display the code of functions or classes, as the package has it now."""
+        self.write("```python\n" + "\n\n".join(map(inspect.getsource, parts)) + "```")
+
     def show(self, table: pd.DataFrame, name: str | None = None) -> None:
         """Display a table, in the terminal too. With a name, it is also written into the `export` folder."""
+        if table.empty:
+            return
+        table.attrs["name"] = name or "table"
         display(table)
         print(f"\n{table.to_string()}\n", file=terminal())
         if name:
@@ -57,6 +71,8 @@ class Page:
             tables.export({name: table}, folder)
 
     def quote(self, **figures: object) -> None:
-        """Hand figures to the prose. Numbers get one decimal."""
+        """Hand figures to the book's `glue` role, with one decimal. Unlike `write`, it works only in the book."""
+        from myst_nb import glue
+
         for name, value in figures.items():
             glue(name, f"{value:z.1f}" if isinstance(value, float) else str(value), display=False)

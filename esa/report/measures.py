@@ -42,11 +42,20 @@ def measures(runs: Runs) -> pd.DataFrame:
         for setting, (name, run) in zip(settings, named, strict=True)
     )
     _check(table)
+    table["seconds"] = table["seconds"].where(_timed_alike(table))
     return table.iloc[table["setting"].factorize()[0].argsort(kind="stable")]
 
 
 def runs_by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return {str(title): list(rows["run"]) for title, rows in measures(runs).groupby("setting", sort=False)}
+
+
+def _timed_alike(table: pd.DataFrame) -> pd.Series:
+    """Processors differ in speed, so a row's time is that of its runs on the usual one, if it has any."""
+    processors = table["run"].map(lambda run: run.made_with.get("processor", ""))
+    rows = [table["setting"], table["method"]]
+    usual = processors == processors.groupby(rows).unique().explode().mode()[0]
+    return usual | ~usual.groupby(rows).transform("any")
 
 
 def _split_and_network(run: Run) -> tuple[object, ...]:

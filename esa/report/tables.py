@@ -11,9 +11,10 @@ from esa.files import PathLike, atomic
 from esa.report import poster
 from esa.report.measures import Runs, measures
 from esa.report.names import method_title
+from esa.report.numbers import MISSING, as_numbers
 from esa.runs.record import Run
 
-MISSING = "–"
+LOWER_IS_BETTER = ("I", "forgetting", "seconds", "megabytes")
 DETAILS = {
     "A": "A (last)",
     "average": "Average over tasks",
@@ -46,15 +47,26 @@ def means(runs: Runs, measure: str = "A") -> pd.DataFrame:
     return measures(runs).pivot_table(measure, "method", "setting", sort=False)
 
 
+def _winners(measured: pd.DataFrame, measure: str) -> list[tuple[str, str]]:
+    """The best incremental method of each setting, where there is a contest. Ties as printed all win."""
+    mean = measured[measured["method"] != "Joint"].groupby(["setting", "method"])[measure].mean().dropna().round(1)
+    by_setting = (-mean if measure in LOWER_IS_BETTER else mean).groupby("setting")
+    return list(mean.index[(by_setting.rank(method="min", ascending=False) == 1) & (by_setting.transform(len) > 1)])
+
+
 def summary(runs: Runs, measure: str = "A") -> pd.DataFrame:
     """One measure, with a row per method and a column per setting."""
-    return _plain(measures(runs).pivot_table(measure, "method", "setting", spread, sort=False))
+    measured = measures(runs)
+    table = _plain(measured.pivot_table(measure, "method", "setting", spread, sort=False))
+    # Sets of a row and a column, so that the marks survive a transpose.
+    table.attrs["best"] = {frozenset(cell) for cell in _winners(measured, measure)}
+    return table
 
 
 def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
     """A or I, with the poster's figure beside ours wherever it prints that setting."""
-    columns = {}
-    for setting, rows in measures(runs).groupby("setting", sort=False):
+    columns, measured = {}, measures(runs)
+    for setting, rows in measured.groupby("setting", sort=False):
         ours = rows.groupby("method", sort=False)[measure].agg(spread)
         if measure == "A":
             ours["Training images"] = f"{rows['images'].mean():,.0f}"
@@ -66,7 +78,9 @@ def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
             columns[setting, "poster's (overlap guessed)" if printed["guessed"].any() else "poster's"] = pd.Series(
                 [plus_minus(*cell, digits=2) for cell in cells], printed.index.map(method_title)
             ).reindex(ours.index)
-    return _plain(pd.concat(columns, axis=1))
+    table = _plain(pd.concat(columns, axis=1))
+    table.attrs["best"] = {frozenset((name, (setting, "ours"))) for setting, name in _winners(measured, measure)}
+    return table
 
 
 def details(runs: Runs) -> pd.DataFrame:
@@ -81,6 +95,18 @@ def by_task(runs: Runs) -> pd.DataFrame:
     curves = pd.DataFrame([run.accuracy_by_task for run in table["run"]], table.index).sort_index(axis=1)
     mean = curves.groupby([table["setting"], table["method"]], sort=False).mean()
     return _plain(mean.map(plus_minus).add_prefix("Task "))
+
+
+def best_within(runs: Runs, megabytes: Sequence[float], seconds: Sequence[float]) -> pd.DataFrame:
+    """The most accurate incremental method for each limit on size and on time. The runs share one setting."""
+    mean = measures(runs).groupby("method")[["A", "megabytes", "seconds"]].mean().drop("Joint", errors="ignore")
+
+    def best(size: float, time: float) -> str:
+        fitting = mean["A"][(mean["megabytes"] <= size) & (mean["seconds"] <= time)]
+        return f"{fitting.idxmax()}: {fitting.max():.1f}" if len(fitting) else MISSING
+
+    columns = {f"Up to {time:g} core seconds": [best(size, time) for size in megabytes] for time in seconds}
+    return pd.DataFrame(columns, [f"Up to {size:g} MB" for size in megabytes])
 
 
 def distance_from_shipped(runs: Sequence[Run]) -> pd.DataFrame:
@@ -119,11 +145,12 @@ def to_latex(table: pd.DataFrame) -> str:
 
 
 def export(tables: Mapping[str, pd.DataFrame], folder: PathLike) -> None:
-    """Write each table into the folder, as NAME.csv and NAME.tex."""
+    """Write each table into the folder, as NAME.csv and NAME.tex, and with numbers as NAME_numbers.csv."""
     for name, table in tables.items():
         flat = table.set_axis([": ".join(c) if isinstance(c, tuple) else c for c in table.columns], axis=1)
         write_csv(
             flat.reset_index(names=["setting", "method"][-table.index.nlevels :]), Path(folder, f"{name}.csv")
         )
+        write_csv(as_numbers(table), Path(folder, f"{name}_numbers.csv"))
         with atomic(Path(folder, f"{name}.tex")) as scratch:
             scratch.write_text(to_latex(table), encoding="utf-8")

@@ -1,0 +1,60 @@
+"""The evidence on each of the poster's claims. The verdict and the chapter behind it both take it from here."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from operator import attrgetter
+
+import pandas as pd
+
+from esa.report import compare, experts
+from esa.report.measures import runs_by_setting
+from esa.report.names import method_titles
+from esa.runs.record import Run
+from esa.studies.contest import POSTER_BASELINES
+
+Variants = Mapping[str, Sequence[Run]]
+MATCH = 1.0
+"""The points by which a method may fall short of another, and still match it."""
+
+
+def _esa_less(runs: Sequence[Run], methods: Sequence[str]) -> pd.DataFrame:
+    """Empty where ESA, or all of the others, did not run."""
+    ran = {run.experiment.method for run in runs}
+    others = method_titles([name for name in methods if {name, "esa"} <= ran])
+    return compare.differences(runs, {f"ESA less {name}": ("ESA", name) for name in others})
+
+
+def lead_over_baselines(runs: Sequence[Run]) -> pd.DataFrame:
+    return _esa_less(runs, POSTER_BASELINES)
+
+
+def match_with_joint(runs: Sequence[Run]) -> pd.DataFrame:
+    return _esa_less(runs, ["joint"])
+
+
+def help_of_old_heads(variants: Variants) -> pd.DataFrame:
+    merged = {title: experts.gain_over_newest(runs) for title, runs in runs_by_setting(variants["ESA"]).items()}
+    retrained = compare.differences(variants, {"ESA less one head": ("ESA", "One head")})
+    return pd.concat([pd.DataFrame([merged], ["ESA less its newest expert alone"]), retrained])
+
+
+def lead_over_other_heads(variants: Variants) -> pd.DataFrame:
+    others = ("Re-initialised head", "Concatenated heads")
+    return compare.differences(variants, {f"ESA less {name.lower()}": ("ESA", name) for name in others})
+
+
+def forgetting_saved_by_w(variants: Variants) -> pd.DataFrame:
+    pair = {"Forgetting without w, less with it": ("No w", "ESA")}
+    return compare.differences(variants, pair, attrgetter("forgetting"))
+
+
+def rise_with_overlap(runs: Sequence[Run]) -> pd.DataFrame:
+    """ESA's gain from each overlap to the next. Empty unless the settings differ in their overlap alone."""
+    settings = runs_by_setting(own).values() if (own := [r for r in runs if r.experiment.method == "esa"]) else []
+    by_overlap = {group[0].experiment.overlap: group for group in settings}
+    comparable = len(by_overlap) == len(settings) and len({run.experiment.dataset for run in own}) == 1
+    steps = {
+        f"Overlap {high} less {low}": compare.paired(by_overlap[high], by_overlap[low], across_splits=True)
+        for low, high in pairwise(sorted(by_overlap, key=str) if comparable else [])
+    }
+    return pd.Series(steps, dtype=object).to_frame("ESA")
