@@ -4,6 +4,7 @@ parts:
   - caption: The problem
     chapters:
       - file: notebooks/quickstart
+      - file: notebooks/forgetting
       - file: notebooks/splits
   - caption: The method
     chapters:
@@ -41,6 +42,7 @@ parts:
       - file: book/other_frameworks
   - caption: Reference
     chapters:
+      - file: book/glossary
       - file: book/running
       - file: book/sweeps
       - file: book/api

@@ -47,14 +47,14 @@ class Page:
         print(text)
         print(text, file=terminal())
 
-    def write(self, markdown: str) -> None:
+    def conclude(self, markdown: str) -> None:
         """Display a finding as prose, which any notebook viewer shows with its figures."""
         if text := dedent(markdown).strip():
             display(Markdown(text))
 
     def source(self, *parts: Any) -> None:
         """Display the code of functions or classes, as the package has it now."""
-        self.write("```python\n" + "\n\n".join(map(inspect.getsource, parts)) + "```")
+        self.conclude("```python\n" + "\n\n".join(map(inspect.getsource, parts)) + "```")
 
     def show(self, table: pd.DataFrame, name: str | None = None) -> None:
         """Display a table, in the terminal too. With a name, it is also written into the `export` folder."""
@@ -71,7 +71,7 @@ class Page:
             tables.export({name: table}, folder)
 
     def quote(self, **figures: object) -> None:
-        """Hand figures to the book's `glue` role, with one decimal. Unlike `write`, it works only in the book."""
+        """Hand figures to the book's `glue` role, with one decimal. Unlike `conclude`, it works only in the book."""
         from myst_nb import glue
 
         for name, value in figures.items():

@@ -19,7 +19,7 @@ from esa.runs.search import Search
 __all__ = [
     *("ACCURACY", "LOOKS", "OTHER", "STYLE", "samples", "stream", "tails", "task_by_class"),
     *("accuracy_against", "accuracy_against_cost", "accuracy_by_task", "final_accuracy"),
-    *("gains", "heatmaps", "learning_rates"),
+    *("class_by_task", "gains", "heatmaps", "learning_rates"),
 ]
 ACCURACY = "A, last accuracy (%)"
 ROW_INCHES = 0.2
@@ -133,3 +133,9 @@ def heatmaps(tables: dict[str, pd.DataFrame], label: str) -> Figure:
         panel.tick_params(length=0, labelrotation=0)
     figure.colorbar(panel.collections[0], ax=figure.axes, label=label, aspect=15 * len(tables))
     return figure
+
+
+def class_by_task(run: Run) -> Figure:
+    """One run's accuracy on each class after each task."""
+    table = run.class_accuracy.rename_axis(index="After task", columns="Class, in order of arrival")
+    return heatmaps({"": table}, "Accuracy (%)")
