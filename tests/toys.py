@@ -14,6 +14,7 @@ from esa.engine.loop import Trained
 from esa.methods import METHODS
 
 ROOT = Path(__file__).parents[1]
+BOOK = ROOT / "_build" / "html"
 FIXTURES = ROOT / "tests" / "fixtures"
 TRAINED = [name for name, method in METHODS.items() if issubclass(method, Trained)]
 NAMES = ["007", "NA", "=1+1", "a, b", "émeu", "fox"]

@@ -10,8 +10,8 @@ import pandas as pd
 
 try:
     import matplotlib.pyplot as plt
-    from IPython import get_ipython
     import seaborn  # noqa: F401 - so that its absence gives this message too
+    from IPython import get_ipython
     from IPython.display import Markdown, display
 except ImportError:
     raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
@@ -71,7 +71,7 @@ class Page:
             tables.export({name: table}, folder)
 
     def quote(self, **figures: object) -> None:
-        """Hand figures to the book's `glue` role, with one decimal. Unlike `conclude`, it works only in the book."""
+        """Hand figures to the `glue` role, with one decimal. Unlike `conclude`, it works only in a book."""
         from myst_nb import glue
 
         for name, value in figures.items():

@@ -17,9 +17,22 @@ from esa.runs.record import Run
 from esa.runs.search import Search
 
 __all__ = [
-    *("ACCURACY", "LOOKS", "OTHER", "STYLE", "samples", "stream", "tails", "task_by_class"),
-    *("accuracy_against", "accuracy_against_cost", "accuracy_by_task", "final_accuracy"),
-    *("class_by_task", "gains", "heatmaps", "learning_rates"),
+    "ACCURACY",
+    "LOOKS",
+    "OTHER",
+    "STYLE",
+    "accuracy_against",
+    "accuracy_against_cost",
+    "accuracy_by_task",
+    "class_by_task",
+    "final_accuracy",
+    "gains",
+    "heatmaps",
+    "learning_rates",
+    "samples",
+    "stream",
+    "tails",
+    "task_by_class",
 ]
 ACCURACY = "A, last accuracy (%)"
 ROW_INCHES = 0.2
@@ -126,7 +139,9 @@ def heatmaps(tables: dict[str, pd.DataFrame], label: str) -> Figure:
     """Small tables of percentages as coloured grids, with their values."""
     heights = [0.9 + 0.24 * len(table) for table in tables.values()]
     figure = blank(sum(heights))
-    for panel, (title, table) in zip(grid(figure, len(tables), 1, height_ratios=heights), tables.items(), strict=True):
+    for panel, (title, table) in zip(
+        grid(figure, len(tables), 1, height_ratios=heights), tables.items(), strict=True
+    ):
         look = {"cmap": "Blues", "annot": table.shape[1] <= 12, "fmt": ".0f", "cbar": False}
         sns.heatmap(table, vmin=0, vmax=100, ax=panel, **look)
         panel.set_title(title)

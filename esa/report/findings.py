@@ -7,6 +7,12 @@ import pandas as pd
 from esa.report import compare, tables
 from esa.report.measures import Runs
 
+VERDICTS = {
+    compare.REPRODUCED: "This claim is reproduced.",
+    compare.NOT_REPRODUCED: "This claim is not reproduced here.",
+    compare.UNCLEAR: "We cannot tell whether this claim holds.",
+}
+
 
 def as_text(name: object) -> str:
     """A user's name for a dataset or a method, which Markdown must not read as markup."""

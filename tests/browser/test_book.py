@@ -1,23 +1,15 @@
-"""The built book in Chromium, with every request to another host refused. Run `make book` first."""
+"""What must hold on every page of the built book, wide and narrow."""
 
-import os
-import shutil
-from functools import cache, partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from functools import cache
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
 from sphinx_external_toc.parsing import parse_toc_yaml
 
-from tests.toys import ROOT
+from tests.toys import BOOK, ROOT
 
-BOOK = ROOT / "_build" / "html"
 PAGES = [f"{name}.html" for name in parse_toc_yaml(ROOT / "_toc.yml")]
-# Chrome first: on Ubuntu 24.04 only its sandbox is allowed to start.
-CHROMIUM = next(filter(None, map(shutil.which, ("google-chrome", "chromium", "chromium-browser"))), None)
-WIDTHS = (1400, 390)
+WIDTHS = (1280, 390)
 
 BROKEN_IMAGES = "() => [...document.images].filter(image => !image.naturalWidth).map(image => image.src)"
 UNRENDERED_FORMULAS = """() => [...document.querySelectorAll('article .math')]
@@ -33,27 +25,34 @@ CUT_OFF = """() => {
         .filter(each => each.getBoundingClientRect().right > edge && !scrolls(each))
         .map(each => each.outerHTML.slice(0, 200));
 }"""
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-
-
-@pytest.fixture(scope="module")
-def site():
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=BOOK)) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def tab(site):
-    with sync_playwright() as playwright:
-        is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, chromium_sandbox=not is_root)
-        tab = browser.new_page()
-        tab.route(lambda url: not url.startswith(site), lambda route: route.abort())
-        yield tab
-        browser.close()
+# Scrolls each table to its start, middle and end. Lists the figures that show in part, and the names that left.
+HALF_SHOWN = """async () => {
+    const faults = [];
+    const boxes = [...document.querySelectorAll('article :is(.figures, .pst-scrollable-table-container)')]
+        .filter(box => box.checkVisibility());
+    for (const share of [0, 0.37, 1]) {
+        for (const box of boxes) box.scrollLeft = share * (box.scrollWidth - box.clientWidth);
+        for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+        for (const box of boxes) for (const row of box.querySelectorAll('tbody tr:not(.group)')) {
+            const view = box.getBoundingClientRect(), name = row.cells[0].getBoundingClientRect();
+            if (name.left < view.left - 1 || name.right > view.right + 1) faults.push(row.cells[0].textContent);
+            for (const cell of [...row.cells].slice(1).filter(each => /^\\s*[+-]?\\d[^a-z]*$/.test(each.textContent))) {
+                const text = document.createRange();
+                text.selectNodeContents(cell);
+                const {left, right} = text.getBoundingClientRect();
+                const straddles = edge => left < edge - 2 && right > edge + 2;
+                const blank = getComputedStyle(cell).color === 'rgba(0, 0, 0, 0)';
+                if (!blank && (straddles(name.right) || straddles(view.right))) faults.push(cell.textContent);
+            }
+        }
+    }
+    return faults;
+}"""
+# Plots are drawn with letters of 10 points, at 220 dots per inch.
+SMALLEST_LETTERS = """() => Math.min(99, ...[...document.querySelectorAll('.cell_output img')]
+    .map(plot => 10 / 72 * 220 * plot.clientWidth / plot.naturalWidth))"""
+SEVERAL_COMMANDS = """() => [...document.querySelectorAll('.highlight-sh pre')].map(each => each.textContent.trim())
+    .filter(text => /[^\\\\]\\n/.test(text) && !text.startsWith('#!'))"""
 
 
 @cache
@@ -62,14 +61,23 @@ def html_of(path):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_a_page_shows_its_formulas_images_and_tables_and_its_links_lead_somewhere(tab, site, page):
+def test_a_page_can_be_read_and_its_links_lead_somewhere(tab, site, page):
+    errors = []
+    tab.on("pageerror", note := lambda error: errors.append(error))
     assert tab.goto(site + page).ok
     tab.evaluate("() => window.MathJax?.startup?.promise.then(() => null)")
+    tab.remove_listener("pageerror", note)
+    assert not errors
     assert not tab.evaluate(UNRENDERED_FORMULAS)
     assert not tab.evaluate(BROKEN_IMAGES)
+    assert not tab.evaluate(SEVERAL_COMMANDS)
+    tables = tab.locator("table.dataframe").count()
+    assert tab.locator("a.csv").count() == tab.locator(".remake").count() == tables
     for width in WIDTHS:
         tab.set_viewport_size({"width": width, "height": 900})
         assert not tab.evaluate(CUT_OFF), f"at {width} pixels"
+        assert not tab.evaluate(HALF_SHOWN), f"at {width} pixels"
+        assert tab.evaluate(SMALLEST_LETTERS) >= 9, f"at {width} pixels"
     for link in set(tab.evaluate("() => [...document.links].map(link => link.href)")):
         if link.startswith(site):
             parts = urlsplit(link)
