@@ -17,6 +17,7 @@ sphinx:
     html_title: "ESA: learning in batches, under a long tail"
     html_static_path: [book/_static]
     html_css_files: [book.css]
+    html_context: {default_mode: auto}
     html_js_files: [book.js]
     html_search_scorer: tools/book/scorer.js
     nb_render_markdown_format: myst

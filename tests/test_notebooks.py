@@ -1,5 +1,7 @@
 """Parameters as papermill hands them over, and the form in which notebooks are committed."""
 
+import re
+
 import nbformat
 import pandas as pd
 import papermill
@@ -76,6 +78,12 @@ def test_a_notebook_is_committed_as_run_with_its_defaults(path):
     assert set(defaults) - {"__annotations__"} <= set(Page(defaults).values), "a parameter goes unchecked"
 
 
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_has_no_markup_that_only_the_book_can_show(path):
+    prose = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+    assert not re.findall(r"\{[\w:]+\}`|```\{", prose)
+
+
 def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_path, toy_file):
     quick = {"tasks": 3, "overlap": 0.5, "seeds": "1,2", "methods": "joint,esa", "options": "network=mlp,epochs=1"}
     finished = run_notebook("table3", tmp_path, dataset=toy_file, export=tmp_path / "tables", **quick)
@@ -83,6 +91,9 @@ def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_pa
     assert "Trained 4 runs and loaded 0." in finished.stderr
     exported = pd.read_csv(tmp_path / "tables" / "table3_A.csv", index_col="method")
     assert exported.loc["ESA"].item() in finished.stderr
+    outputs = [each for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for each in cell.get("outputs", [])]
+    (finding,) = [each.data["text/markdown"] for each in outputs if "text/markdown" in each.get("data", {})]
+    assert f"ESA reaches {exported.loc['ESA'].item().split()[0]}%" in finding
 
 
 @pytest.mark.parametrize("name", ["table2", "ablation_setting"])

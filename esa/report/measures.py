@@ -55,6 +55,7 @@ def _timed_alike(table: pd.DataFrame) -> pd.Series:
     processors = table["run"].map(lambda run: run.made_with.get("processor", ""))
     rows = [table["setting"], table["method"]]
     usual = processors == processors.groupby(rows).unique().explode().mode()[0]
+    usual &= table["seconds"].notna()
     return usual | ~usual.groupby(rows).transform("any")
 
 

@@ -19,14 +19,11 @@ def stream(counts: pd.DataFrame) -> Figure:
     arrival = (counts > 0).idxmax()
     for panel, (task, sizes) in zip(axes, counts.iterrows(), strict=True):
         sizes = sizes[sizes > 0].sort_values(ascending=False)
-        returning = arrival[sizes.index] < task
-        for kind, which, look in (
-            ("A new class", ~returning, {"color": "#0072B2"}),
-            ("A returning class", returning, {"color": "white", "edgecolor": "#D55E00", "hatch": "/////"}),
-        ):
-            panel.bar(np.flatnonzero(which), sizes[which], label=kind, **look)
-        panel.set(title=f"Task {task}", yscale="log", ylim=(1, None))
-        panel.set_xticks(range(len(sizes)), sizes.index)
+        new, places = arrival[sizes.index] == task, np.arange(len(sizes))
+        panel.bar(places[new], sizes[new], label="A new class", color="#0072B2")
+        panel.bar(places[~new], sizes[~new], label="A returning class", color="w", ec="#D55E00", hatch="/////")
+        panel.set(title=f"Task {task}", yscale="log")
+        panel.set_xticks(places, sizes.index)
     axes[0].set(ylabel=IMAGES, ylim=(1, 1.5 * counts.max().max()))
     axes[0].yaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
     figure.supxlabel("The classes of each task, as the tasks arrive →")

@@ -36,7 +36,8 @@ HALF_SHOWN = """async () => {
         for (const box of boxes) for (const row of box.querySelectorAll('tbody tr:not(.group)')) {
             const view = box.getBoundingClientRect(), name = row.cells[0].getBoundingClientRect();
             if (name.left < view.left - 1 || name.right > view.right + 1) faults.push(row.cells[0].textContent);
-            for (const cell of [...row.cells].slice(1).filter(each => /^\\s*[+-]?\\d[^a-z]*$/.test(each.textContent))) {
+            const isFigure = cell => /^[+-]?\\d[^a-z]*( to [^a-z]*)?$/.test(cell.textContent.trim());
+            for (const cell of [...row.cells].slice(1).filter(isFigure)) {
                 const text = document.createRange();
                 text.selectNodeContents(cell);
                 const {left, right} = text.getBoundingClientRect();
@@ -63,10 +64,16 @@ def html_of(path):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_can_be_read_and_its_links_lead_somewhere(tab, site, page):
     errors = []
-    tab.on("pageerror", note := lambda error: errors.append(error))
+    listeners = {
+        "pageerror": lambda error: errors.append(error),
+        "console": lambda message: message.type == "error" and errors.append(message.text),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
     assert tab.goto(site + page).ok
     tab.evaluate("() => window.MathJax?.startup?.promise.then(() => null)")
-    tab.remove_listener("pageerror", note)
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not errors
     assert not tab.evaluate(UNRENDERED_FORMULAS)
     assert not tab.evaluate(BROKEN_IMAGES)

@@ -3,8 +3,9 @@
 import pandas as pd
 import pytest
 
-CELLS = """section => [...section.querySelectorAll('table.dataframe tbody tr')].flatMap(row => [...row.cells].slice(1)
-    .map(cell => `${row.cells[0].textContent}: ${cell.textContent.replace(' *', '')}`))"""
+CELLS = """section => [...section.querySelectorAll('table.dataframe tbody tr')]
+    .flatMap(row => [...row.cells].slice(1)
+        .map(cell => `${row.cells[0].textContent}: ${cell.textContent.replace(' *', '')}`))"""
 
 
 def visit(tab, url, width=1280):

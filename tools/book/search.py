@@ -25,7 +25,9 @@ def index_prose_only(app: Sphinx) -> None:
             node.parent.remove(node)
         # The search ranks a main entry of the index above every other match.
         explained = [(term.lower(), entry.section) for term, entry in entries().items() if entry.page == name]
-        prose.append(addnodes.index(entries=[("single", term, section, "main", None) for term, section in explained]))
+        prose.append(
+            addnodes.index(entries=[("single", term, section, "main", None) for term, section in explained])
+        )
         index_page(name, prose, title)
 
     builder.index_page = index_prose
