@@ -7,10 +7,12 @@ from esa.data.sources import load_dataset
 from esa.data.split import load_split
 from esa.engine.learner import Learner, Task
 from esa.moved import keep_old_paths
+from esa.report.tidy import compare, to_frame
 from esa.runs.experiment import Experiment
 from esa.runs.outside import export_split, score_predictions
 from esa.runs.record import Run
 from esa.runs.sweep import SweepError, run, sweep
+from esa.runs.tuning import tune
 
 keep_old_paths()
 
@@ -22,6 +24,7 @@ __all__ = [
     "SweepError",
     "Task",
     "check_method",
+    "compare",
     "export_split",
     "load_dataset",
     "load_split",
@@ -29,4 +32,6 @@ __all__ = [
     "run",
     "score_predictions",
     "sweep",
+    "to_frame",
+    "tune",
 ]

@@ -10,13 +10,15 @@ from typing import Any
 from esa.checks import Count, check_run_count, checked, unknown
 from esa.methods import find_method
 from esa.notebook.page import Page
-from esa.report import tables
+from esa.progress import terminal
+from esa.report import findings, tables
 from esa.report.names import method_titles
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import digest, identify
 from esa.runs.record import Run
 from esa.runs.sweep import SweepError, sweep
+from esa.runs.tuning import choices_for, with_choices
 
 _AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory")
 
@@ -70,9 +72,13 @@ class Chapter(Page):
         return [replace(self._with_options(setting, method), seed=seed) for setting, method, seed in wanted]
 
     def sweep(self, experiments: Sequence[Experiment]) -> list[Run]:
-        """`esa.sweep` with the notebook's `recompute`, `workers` and `scheduler`. No run is trained twice."""
+        """`esa.sweep` with the notebook's `recompute`, `workers` and `scheduler`, and with tuned settings.
+
+        No run is trained twice.
+        """
         how = {name: self.values[name] for name in ("recompute", "workers", "scheduler") if name in self.values}
-        keys = {experiment: digest(identify(experiment)) for experiment in experiments}
+        tuned = dict(zip(experiments, with_choices(experiments), strict=True))
+        keys = {experiment: digest(identify(experiment)) for experiment in tuned.values()}
         new = [experiment for experiment, key in keys.items() if key not in self._runs]
         if os.environ.get("ESA_STORED_ONLY") and not how.get("recompute"):
             _require_stored(new)
@@ -80,7 +86,7 @@ class Chapter(Page):
             self._runs |= {keys[experiment]: run for experiment, run in zip(new, sweep(new, **how), strict=True)}
         except SweepError as error:
             raise error.with_traceback(None) from None
-        return [replace(self._runs[keys[each]], request=each.as_dict()) for each in experiments]
+        return [replace(self._runs[keys[tuned[each]]], request=each.as_dict()) for each in experiments]
 
     def rows(self, *others: str, settings: Sequence[Experiment] | None = None) -> dict[str, list[Run]]:
         """The runs of `others` and of the notebook's methods, by the title of their row."""
@@ -91,6 +97,13 @@ class Chapter(Page):
             title: [runs[each] for each in self.experiments(settings, [method])]
             for title, method in zip(method_titles(methods), methods, strict=True)
         }
+
+    def note_tuning(self, runs: Sequence[Run]) -> None:
+        """Say which of a table's rows were not tuned for their column, in the terminal too."""
+        cells = {replace(run.experiment, seed=1): None for run in runs}
+        note = findings.untuned({cell: choices_for(cell)[1] for cell in cells})
+        self.conclude(note)
+        print(note, file=terminal())
 
     def tally(self) -> None:
         """Say how many runs were trained and loaded, and how far recomputed ones are from the book's."""

@@ -7,6 +7,7 @@ from textwrap import dedent
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 try:
     import matplotlib.pyplot as plt
@@ -69,6 +70,13 @@ class Page:
     def export(self, table: pd.DataFrame, name: str) -> None:
         if folder := self.values.get("export"):
             tables.export({name: table}, folder)
+
+    def plot(self, figure: Figure, name: str) -> Figure:
+        """Return the plot for display, after writing it into the `export` folder as PDF and SVG."""
+        if folder := self.values.get("export"):
+            for ending in ("pdf", "svg"):
+                figures.save(figure, Path(folder, f"{name}.{ending}"))
+        return figure
 
     def quote(self, **figures: object) -> None:
         """Hand figures to the `glue` role, with one decimal. Unlike `conclude`, it works only in a book."""

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 from esa.report import poster
 from esa.report.measures import Runs, measures
 from esa.report.names import method_title, setting_titles
-from esa.report.panels import LOOKS, OTHER, STYLE, blank, colour, grid, lines, panels, wrapped
+from esa.report.panels import LOOKS, OTHER, STYLE, blank, colour, grid, lines, panels, save, wrapped
 from esa.report.split_figures import samples, stream, tails, task_by_class
 from esa.runs.record import Run
 from esa.runs.search import Search
@@ -30,6 +30,7 @@ __all__ = [
     "heatmaps",
     "learning_rates",
     "samples",
+    "save",
     "stream",
     "tails",
     "task_by_class",

@@ -1,11 +1,16 @@
 """Sentences in Markdown that are true of whatever runs they are given."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 
 import pandas as pd
 
 from esa.report import compare, tables
 from esa.report.measures import Runs
+from esa.report.names import method_titles, setting_titles
+from esa.runs.experiment import Experiment
+from esa.runs.tuning import Where
 
 VERDICTS = {
     compare.REPRODUCED: "This claim is reproduced.",
@@ -47,3 +52,21 @@ def comparisons(differences: pd.DataFrame) -> str:
         parts = (f"{each.mean:+z.1f} on {as_text(setting)}, {sides[each.verdict]}" for setting, each in row.items())
         lines.append(f"- **{as_text(name)}:** {'; '.join(parts)}.")
     return "\n".join(lines)
+
+
+def untuned(cells: Mapping[Experiment, Where]) -> str:
+    """Which rows of a table were tuned for another setting, or not at all. Empty if all were tuned for theirs."""
+    methods, settings = method_titles([each.method for each in cells]), setting_titles(list(cells))
+    rows: dict[tuple[Where, str], list[str]] = defaultdict(list)
+    for where, method, setting in zip(cells.values(), methods, settings, strict=True):
+        rows[where, setting].append(method)
+    columns: dict[tuple[Where, str], list[str]] = defaultdict(list)
+    for (where, setting), names in rows.items():
+        everyone = len(names) == settings.count(setting) > 1
+        columns[where, "every row" if everyone else ", ".join(map(as_text, names))].append(as_text(setting))
+    how = {"elsewhere": "took settings that were tuned for another setting", "nowhere": "ran without tuning"}
+    return " ".join(
+        f"On {' and on '.join(titles)}, {names} {how[where]}."
+        for (where, names), titles in columns.items()
+        if where != "here"
+    )

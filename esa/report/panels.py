@@ -2,16 +2,21 @@
 
 import math
 import textwrap
+from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from esa.engine.learner import Learner
+from esa.files import PathLike, atomic
 from esa.methods import METHODS
 from esa.report.names import method_title
 
@@ -19,6 +24,7 @@ from esa.report.names import method_title
 LOOKS = {method_title(name): method.look for name, method in METHODS.items()}
 OTHER = Learner.look
 INCHES = 5  # On a phone 390 pixels wide, 10 points are then about 10 pixels.
+COLUMN_INCHES = 3.25
 STYLE: dict[Any, Any] = {
     "figure.dpi": 110,
     "figure.constrained_layout.use": True,
@@ -56,6 +62,19 @@ def panels(count: int, height: float, across: int = 2, **shared: Any) -> tuple[F
     """`height` is that of one row of panels, in inches."""
     figure = blank(height * math.ceil(count / across))
     return figure, grid(figure, count, across, **shared)
+
+
+def save(figure: Figure, path: PathLike, inches: float = COLUMN_INCHES) -> None:
+    """Write a plot as PDF, SVG or PNG, by the path's ending, scaled to a paper's column."""
+    figure, scale = deepcopy(figure), inches / figure.get_figwidth()
+    figure.set_size_inches(figure.get_size_inches() * scale)
+    for text in figure.findobj(Text):
+        text.set_fontsize(float(text.get_fontsize()) * scale)
+    for panel in figure.axes:
+        panel.tick_params(labelsize=STYLE["font.size"] * scale, length=3.5 * scale, pad=3.5 * scale)
+    # Publishers refuse matplotlib's usual Type 3 fonts.
+    with matplotlib.rc_context({"pdf.fonttype": 42}), atomic(path) as scratch:
+        figure.savefig(scratch, format=Path(path).suffix[1:], dpi=300)
 
 
 def colour(name: object) -> str:

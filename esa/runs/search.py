@@ -22,6 +22,10 @@ FINALISTS = 3
 CROSSED = ["batches", "lr"]
 
 
+class NothingToSearch(ValueError):
+    pass
+
+
 @dataclass(frozen=True)
 class Knob:
     name: str
@@ -77,7 +81,7 @@ def knobs_of(experiment: Experiment) -> list[Knob]:
         if len(usable := [value for value in ladders[name] if _accepts(experiment, name, value)]) > 1:
             knobs.append(around(name, usable, untuned[name]))
     if not knobs:
-        raise ValueError(f"{experiment.method} has nothing to search. Declare `search` on its class.")
+        raise NothingToSearch(f"{experiment.method} has nothing to search. Declare `search` on its class.")
     return knobs
 
 

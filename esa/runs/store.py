@@ -35,11 +35,16 @@ def find_shipped(identity: Identity) -> Run | None:
     return _read(SHIPPED_RUNS, identity)
 
 
+def peek(identity: Identity) -> Run | None:
+    """Look for a run without asking for it."""
+    return find_shipped(identity) or _read(results_folder(), identity)
+
+
 def find(identity: Identity) -> Run | None:
     if log := os.environ.get("ESA_RUN_LOG"):  # How `make results` learns which runs the book uses.
         with Path(log).open("a") as file:
             print(file_name(identity), file=file)
-    return find_shipped(identity) or _read(results_folder(), identity)
+    return peek(identity)
 
 
 def keep(run: Run) -> None:

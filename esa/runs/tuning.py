@@ -1,0 +1,66 @@
+"""Settings that a user has tuned. The stored trials are their only record, so editing a method retires them too."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+from esa.data.catalog import BUILT_IN
+from esa.runs import recipes, search, store
+from esa.runs.experiment import Experiment
+from esa.runs.identity import identify
+from esa.runs.record import Run
+from esa.runs.sweep import sweep
+
+Where = Literal["here", "elsewhere", "nowhere"]
+
+
+def tune(experiment: Experiment, workers: int = 1, scheduler: str | None = None) -> Experiment:
+    """Give a method the search that every baseline got, on validation. Returns the experiment with what won.
+
+    The trials are stored, so a second call takes a moment, and the table notebooks use the result by themselves.
+    """
+    chosen = _choose(experiment, partial(sweep, workers=workers, scheduler=scheduler))
+    return replace(experiment, options={**experiment.options, **chosen})
+
+
+def _choose(experiment: Experiment, runs_of: search.Sweep) -> dict[str, Any]:
+    return search.tune([search.Search(experiment, search.knobs_of(experiment))], runs_of)[0].chosen
+
+
+class _NotStored(Exception):
+    pass
+
+
+def _stored(trials: Sequence[Experiment]) -> list[Run]:
+    runs = []
+    for trial in trials:
+        if (run := store.peek(identify(trial))) is None:
+            raise _NotStored
+        runs.append(run)
+    return runs
+
+
+def _in_usual_setting(experiment: Experiment) -> Experiment:
+    return Experiment(experiment.dataset, experiment.method, recipe=experiment.recipe)
+
+
+def choices_for(experiment: Experiment) -> tuple[dict[str, Any], Where]:
+    """What won the nearest finished search, and where that was. The book's winners are defaults already."""
+    own = replace(experiment, seed=1, evaluate_on="test")
+    usual = _in_usual_setting(own)
+    in_the_book = own.dataset in BUILT_IN and recipes.tuned(own.recipe, own.dataset, own.method)
+    if in_the_book and replace(own, options={}) == usual:
+        return {}, "elsewhere" if own.options or own.dataset == "mnist5k" else "here"
+    nearest = [own] if in_the_book else [own, replace(usual, options=own.options), usual]
+    for each in dict.fromkeys(nearest):
+        with suppress(_NotStored, search.NothingToSearch):
+            return _choose(each, _stored), "here" if each == own else "elsewhere"
+    return {}, "elsewhere" if in_the_book else "nowhere"
+
+
+def with_choices(experiments: Sequence[Experiment]) -> list[Experiment]:
+    """Each experiment with its tuned settings, under any options of its own."""
+    chosen = {each: choices_for(each)[0] for each in {replace(each, seed=1) for each in experiments}}
+    return [replace(each, options=chosen[replace(each, seed=1)] | dict(each.options)) for each in experiments]
