@@ -50,11 +50,14 @@ def forgetting_saved_by_w(variants: Variants) -> pd.DataFrame:
 
 def rise_with_overlap(runs: Sequence[Run]) -> pd.DataFrame:
     """ESA's gain from each overlap to the next. Empty unless the settings differ in their overlap alone."""
-    settings = runs_by_setting(own).values() if (own := [r for r in runs if r.experiment.method == "esa"]) else []
-    by_overlap = {group[0].experiment.overlap: group for group in settings}
-    comparable = len(by_overlap) == len(settings) and len({run.experiment.dataset for run in own}) == 1
-    steps = {
-        f"Overlap {high} less {low}": compare.paired(by_overlap[high], by_overlap[low], across_splits=True)
-        for low, high in pairwise(sorted(by_overlap, key=str) if comparable else [])
-    }
+    own = [run for run in runs if run.experiment.method == "esa"]
+    steps = {}
+    if len({run.experiment.dataset for run in own}) == 1:
+        settings = runs_by_setting(own).values()
+        by_overlap = {group[0].experiment.overlap: group for group in settings}
+        overlaps = sorted(by_overlap, key=str) if len(by_overlap) == len(settings) else []
+        for low, high in pairwise(overlaps):
+            steps[f"Overlap {high} less {low}"] = compare.paired(
+                by_overlap[high], by_overlap[low], across_splits=True
+            )
     return pd.Series(steps, dtype=object).to_frame("ESA")

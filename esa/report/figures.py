@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 from esa.report import poster
 from esa.report.measures import Runs, measures
 from esa.report.names import method_title, setting_titles
-from esa.report.panels import LOOKS, OTHER, STYLE, blank, colour, grid, lines, panels, save, wrapped
+from esa.report.panels import LOOKS, OTHER, STYLE, blank, grid, lines, panels, save, titled_blocks, wrapped
 from esa.report.split_figures import samples, stream, tails, task_by_class
 from esa.runs.record import Run
 from esa.runs.search import Search
@@ -62,7 +62,7 @@ def final_accuracy(runs: Runs, with_poster: bool = False) -> Figure:
     table = measures(runs)
     names = list(table["method"].unique())
     figure, axes = panels(table["setting"].nunique(), 1 + ROW_INCHES * len(names), sharex=True, sharey=True)
-    palette = {name: colour(name) if name == "ESA" else "0.8" for name in names}
+    palette = {name: LOOKS[name][0] if name == "ESA" else "0.8" for name in names}
     keys = {}
     for panel, (title, rows) in zip(axes, table.groupby("setting", sort=False), strict=True):
         where = {"data": rows, "x": "A", "y": "method", "order": names, "ax": panel, "legend": False}
@@ -91,11 +91,8 @@ def accuracy_against_cost(runs: Runs) -> Figure:
     table = measures(runs)
     mean = table.groupby(["setting", "method"], sort=False)[["A", "megabytes", "seconds"]].mean().reset_index()
     settings = mean.groupby("setting", sort=False)
-    heights = 0.9 + ROW_INCHES * settings.size().to_numpy()
-    figure = blank(heights.sum())
-    blocks = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)
-    for block, (title, rows) in zip(blocks.flat, settings, strict=True):
-        block.suptitle(wrapped(title, 45))
+    figure, blocks = titled_blocks(0.9 + ROW_INCHES * settings["method"].size())
+    for block, (_, rows) in zip(blocks, settings, strict=True):
         labels = {"A": "A (%)", "megabytes": "Kept MB", "seconds": "Core seconds"}
         for panel, (measure, label) in zip(grid(block, 3, 3, sharey=True), labels.items(), strict=True):
             sns.stripplot(rows.sort_values("A")[::-1], x=measure, y="method", color="k", jitter=False, ax=panel)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
@@ -64,6 +64,15 @@ def panels(count: int, height: float, across: int = 2, **shared: Any) -> tuple[F
     return figure, grid(figure, count, across, **shared)
 
 
+def titled_blocks(heights: pd.Series) -> tuple[Figure, list[SubFigure]]:
+    """Subfigures, one under another. `heights` gives the inches of each, by its title."""
+    figure = blank(heights.sum())
+    blocks = list(figure.subfigures(len(heights), squeeze=False, height_ratios=heights.to_numpy()).flat)
+    for block, title in zip(blocks, heights.index, strict=True):
+        block.suptitle(wrapped(title, 45))
+    return figure, blocks
+
+
 def save(figure: Figure, path: PathLike, inches: float = COLUMN_INCHES) -> None:
     """Write a plot as PDF, SVG or PNG, by the path's ending, scaled to a paper's column."""
     figure, scale = deepcopy(figure), inches / figure.get_figwidth()
@@ -75,10 +84,6 @@ def save(figure: Figure, path: PathLike, inches: float = COLUMN_INCHES) -> None:
     # Publishers refuse matplotlib's usual Type 3 fonts.
     with matplotlib.rc_context({"pdf.fonttype": 42}), atomic(path) as scratch:
         figure.savefig(scratch, format=Path(path).suffix[1:], dpi=300)
-
-
-def colour(name: object) -> str:
-    return LOOKS.get(str(name), OTHER)[0]
 
 
 def wrapped(text: object, letters: int = 22) -> str:
@@ -145,10 +150,9 @@ def _label_ends(panel: Axes) -> None:
 def _small_panels(table: pd.DataFrame, x: str, y: str, log: bool, deviation: bool) -> Figure:
     """ESA is dashed in every panel, as the line to compare with."""
     settings = table.groupby("setting", sort=False)
-    heights = 0.6 + 1.15 * np.ceil(settings["method"].nunique().to_numpy() / SMALL_PANELS_ACROSS)
-    figure = blank(heights.sum())
-    blocks = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)
-    for block, (title, rows) in zip(blocks.flat, settings, strict=True):
+    rows_of_panels = (settings["method"].nunique() / SMALL_PANELS_ACROSS).map(math.ceil)
+    figure, blocks = titled_blocks(0.6 + 1.15 * rows_of_panels)
+    for block, (_, rows) in zip(blocks, settings, strict=True):
         methods = rows.groupby("method", sort=False)
         esa = rows[rows["method"] == "ESA"].groupby(x)[y].mean()
         axes = grid(block, len(methods), SMALL_PANELS_ACROSS, sharex=True, sharey=True)
@@ -158,6 +162,5 @@ def _small_panels(table: pd.DataFrame, x: str, y: str, log: bool, deviation: boo
             panel.set_title(wrapped(name, 11))
         _x_axis(axes[0], rows[x], log, most=2 if log else 3)
         axes[0].yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
-        block.suptitle(wrapped(title, 45))
         block.supxlabel(f"{x} (dashed: ESA)" if len(esa) else x)
     return figure

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
 from esa.data.catalog import BUILT_IN
@@ -62,5 +62,9 @@ def choices_for(experiment: Experiment) -> tuple[dict[str, Any], Where]:
 
 def with_choices(experiments: Sequence[Experiment]) -> list[Experiment]:
     """Each experiment with its tuned settings, under any options of its own."""
-    chosen = {each: choices_for(each)[0] for each in {replace(each, seed=1) for each in experiments}}
-    return [replace(each, options=chosen[replace(each, seed=1)] | dict(each.options)) for each in experiments]
+    choices = cache(choices_for)  # Seeds share a search.
+    tuned = []
+    for each in experiments:
+        chosen, _ = choices(replace(each, seed=1))
+        tuned.append(replace(each, options={**chosen, **each.options}) if chosen else each)
+    return tuned
