@@ -36,6 +36,7 @@ def test_a_claim_without_its_methods_or_overlaps_has_no_evidence():
     assert claims.rise_with_overlap(CONTEST).empty and claims.rise_with_overlap(over_seeds("icarl", 40)).empty
     rise = claims.rise_with_overlap(over_seeds("esa", 35, 38, overlap=0.5) + over_seeds("esa", 30, 32))
     assert rise.loc["Overlap 0.5 less 0.3", "ESA"].mean == 5.5
+    assert claims.rise_with_overlap(over_seeds("esa", 35, overlap=0.5, memory=500) + over_seeds("esa", 30)).empty
 
 
 def test_a_users_name_stays_text_in_a_finding_a_table_and_its_file():

@@ -1,6 +1,7 @@
 """The evidence on each of the poster's claims. The verdict and the chapter behind it both take it from here."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 
@@ -52,11 +53,9 @@ def rise_with_overlap(runs: Sequence[Run]) -> pd.DataFrame:
     """ESA's gain from each overlap to the next. Empty unless the settings differ in their overlap alone."""
     own = [run for run in runs if run.experiment.method == "esa"]
     steps = {}
-    if len({run.experiment.dataset for run in own}) == 1:
-        settings = runs_by_setting(own).values()
-        by_overlap = {group[0].experiment.overlap: group for group in settings}
-        overlaps = sorted(by_overlap, key=str) if len(by_overlap) == len(settings) else []
-        for low, high in pairwise(overlaps):
+    if len({replace(run.experiment, overlap="default", seed=1) for run in own}) == 1:
+        by_overlap = {group[0].experiment.overlap: group for group in runs_by_setting(own).values()}
+        for low, high in pairwise(sorted(by_overlap, key=str)):
             steps[f"Overlap {high} less {low}"] = compare.paired(
                 by_overlap[high], by_overlap[low], across_splits=True
             )
