@@ -99,14 +99,15 @@ class PatchStem(Stem):
         banks = [self.filters, self.filters.flip(3)] if self.mirror else [self.filters]
         filters = torch.cat(banks).permute(2, 3, 1, 0).flatten(0, 2).to(dtype)
         # max(z − t, 0) = max(z, t) − t, so the offsets and thresholds can wait until after the pooling.
-        high, low = ((sign * THRESHOLD - self.offsets.repeat(len(banks))).to(dtype) for sign in (1, -1))
+        high, low = ((sign * THRESHOLD - self.offsets.repeat(len(banks))).to(dtype).float() for sign in (1, -1))
         pixels = images.permute(0, 2, 3, 1).to(device, dtype) - 128
         pooled = []
         # One image at a time keeps its maps in the processor's cache.
         for patches in _patches_by_cell(pixels).split(1 if device.type == "cpu" else 256):
-            maps = (patches.reshape(-1, len(filters)) @ filters).view(len(patches), CELLS, CELLS, -1, len(high))
-            above = maps.clamp_min(high).mean(3, dtype=torch.float32) - high
-            pooled.append(torch.stack([above, low - maps.clamp_max_(low).mean(3, dtype=torch.float32)], 1))
+            maps = (patches.reshape(-1, len(filters)) @ filters).float()
+            maps = maps.view(len(patches), CELLS, CELLS, -1, len(high))
+            above = maps.clamp_min(high).mean(3) - high
+            pooled.append(torch.stack([above, low - maps.clamp_max_(low).mean(3)], 1))
         cells = torch.cat(pooled).clamp_min_(0)
         regions = (cells[:, :, 1:] + cells[:, :, :-1]) / 2
         regions = ((regions[:, :, :, 1:] + regions[:, :, :, :-1]) / 2).sqrt().permute(0, 1, 4, 2, 3)
