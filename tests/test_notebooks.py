@@ -92,8 +92,9 @@ def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_pa
     exported = pd.read_csv(tmp_path / "tables" / "table3_A.csv", index_col="method")
     assert exported.loc["ESA"].item() in finished.stderr
     outputs = [each for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for each in cell.get("outputs", [])]
-    (finding,) = [each.data["text/markdown"] for each in outputs if "text/markdown" in each.get("data", {})]
+    finding, tuning = [each.data["text/markdown"] for each in outputs if "text/markdown" in each.get("data", {})]
     assert f"ESA reaches {exported.loc['ESA'].item().split()[0]}%" in finding
+    assert "ran without tuning" in tuning
 
 
 @pytest.mark.parametrize("name", ["table2", "ablation_setting"])

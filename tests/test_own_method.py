@@ -21,6 +21,7 @@ def mine(tmp_path, toy_file):
 
 
 def test_a_file_method_stands_beside_the_others_from_workers_too(mine):
+    mine = replace(mine, options={**mine.options, "batches": "halves"})  # Else Replay takes what it once chose.
     runs = esa.sweep([mine, replace(mine, method="er_balanced")], workers=2)
     assert runs[0].correct == runs[1].correct
     assert tables.summary(runs).index.tolist() == ["mine.py", "Replay"]

@@ -51,8 +51,8 @@ class _Graph(nn.Module):
 
 def write(path: PathLike, probabilities: Callable[[Tensor], Tensor], side: int, classes: Sequence[str]) -> None:
     example = torch.zeros(1, 3, side, side, dtype=torch.uint8)
-    probabilities(example)  # Whatever a learner computes on first use must not be traced.
     with without_bfloat16(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        probabilities(example)  # Whatever a learner computes or loads on first use must not be traced.
         names: dict[str, Any] = {"input_names": ["pixels"], "output_names": ["probabilities"]}
         program = torch.onnx.export(
             _Graph(probabilities).eval(), (example,), opset_version=OPSET, verbose=False, **names

@@ -46,7 +46,7 @@ class _Model:
 
 
 @lru_cache(maxsize=1)
-def _load(weights: str, content: str | None, device: torch.device) -> _Model:
+def _load(weights: str, content: str | None, device: torch.device, bfloat16: bool) -> _Model:
     try:
         import timm  # noqa: F401 - transformers needs it for timm's models
         import transformers
@@ -81,7 +81,7 @@ def _load(weights: str, content: str | None, device: torch.device) -> _Model:
     network = getattr(network, "vision_model", network)  # CLIP and SigLIP have a second network for text.
     colours = getattr(processor, "data_config", None) or {"mean": processor.image_mean, "std": processor.image_std}
     mean, deviation = (torch.tensor(colours[name], device=device).view(3, 1, 1) for name in ("mean", "std"))
-    dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+    dtype = torch.bfloat16 if bfloat16 else torch.float32
     return _Model(network.to(device, dtype).eval(), mean, deviation, digest.digest())
 
 
@@ -111,7 +111,8 @@ class PretrainedStem(Stem):
     def __init__(self, weights: str, resolution: int, device: torch.device) -> None:
         super().__init__()
         self.weights, self.resolution, self.device = weights, resolution, device
-        self._model = _load(weights, folder_digest(weights), device)
+        self._content = folder_digest(weights)
+        self._by_precision: dict[bool, _Model] = {}  # An export to ONNX needs float32 on any machine.
         self.register_buffer("digest", torch.tensor(list(self._model.digest), dtype=torch.uint8))
         try:
             self.width = self(torch.zeros(1, 3, 8, 8, dtype=torch.uint8)).shape[1]
@@ -126,6 +127,12 @@ class PretrainedStem(Stem):
             error = _WrongSize(f"{weights} gives no features at {resolution} pixels. {advice}")
             error.own = own
             raise error from cause
+
+    @property
+    def _model(self) -> _Model:
+        if (bfloat16 := has_bfloat16(self.device)) not in self._by_precision:
+            self._by_precision[bfloat16] = _load(self.weights, self._content, self.device, bfloat16)
+        return self._by_precision[bfloat16]
 
     @property
     def network_bytes(self) -> int:
