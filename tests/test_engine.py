@@ -18,7 +18,7 @@ from esa.engine.network import evaluate
 from esa.methods import METHODS
 from esa.methods.er_balanced import BalancedReplay
 from esa.stems import cache
-from tests.toys import TRAINED, final_scores, learner
+from tests.toys import TRAINED, final_scores, learner, usable
 
 WITH_A_MEMORY = [name for name in TRAINED if METHODS[name].remember is not Trained.remember]
 DISTILLING = [name for name in TRAINED if "distillation" in METHODS[name].Settings.model_fields]
@@ -49,7 +49,7 @@ def test_every_setting_of_the_loop_reaches_every_method(method):
 @pytest.mark.parametrize("method", WITH_A_MEMORY)
 def test_every_method_with_a_memory_may_give_it_half_of_each_batch(method):
     def exemplars_per_sample(batches):
-        student, drawn = learner(method, memory=6, batches=batches), []
+        student, drawn = learner(method, memory=6, batches=batches, **usable(method, second_lr=0)), []
         load = student.load
         student.learn(contract.toy_task({"0": 40, "1": 40}))
         # Beyond the first replayed batch, DER++ draws one more of the same size.

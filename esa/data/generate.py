@@ -8,12 +8,12 @@ from math import floor
 from esa.checks import Count, PositiveCount, checked
 from esa.data.catalog import Default, Order, check_imbalance, check_overlap, entry
 from esa.data.dataset import Dataset, draw
+from esa.data.protocols import Counts, protocol_counts
 from esa.data.split import Split
 
 REVISION = 1
 RETURNING_SHARE = Fraction(1, 5)  # Of a class's images, where the natural counts are kept.
 
-Counts = list[dict[str, int]]
 Schedule = list[tuple[list[str], list[str]]]
 
 
@@ -24,12 +24,19 @@ def make_split(
     imbalance: float | Default | None = "default",
     seed: int = 1,
     order: Order = "novel-first",
+    protocol: str | None = None,
 ) -> Split:
     """Split the training images into tasks. Omitted settings are the poster's for that dataset.
 
     `overlap` is the share of the seen classes that returns in each task. `imbalance` is a task's largest
-    class over its smallest; None keeps the natural counts and uses every image.
+    class over its smallest; None keeps the natural counts and uses every image. A `protocol` of the literature,
+    such as "b0-inc10", takes the place of all settings but the seed.
     """
+    if protocol is not None:
+        if (tasks, overlap, imbalance, order) != ("default", "default", "default", "novel-first"):
+            raise ValueError("A protocol decides the tasks, overlap, imbalance and order, so give none of them.")
+        seed = checked("seed", seed, Count)
+        return _take(data, protocol_counts(protocol, data.train.sizes, seed), seed)
     usual = entry(data.name)
     count = checked("tasks", usual.tasks if tasks == "default" else tasks, PositiveCount)
     share = Fraction(str(check_overlap(usual.overlap if overlap == "default" else overlap)))
@@ -46,7 +53,10 @@ def make_split(
         returns = count - 1 if share else 0
         _check_feasible(data, returns, Fraction(str(factor)))
         counts = _long_tailed(sizes, schedule, returns, Fraction(str(factor)), order, seed)
+    return _take(data, counts, seed)
 
+
+def _take(data: Dataset, counts: Counts, seed: int) -> Split:
     unused = {name: iter(rows) for name, rows in data.train.shuffled(seed).items()}
     return Split(data, ([next(unused[name]) for name, n in task.items() for _ in range(n)] for task in counts))
 

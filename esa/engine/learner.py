@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from esa.checks import Count, explain, unknown
+from esa.checks import Count, added, explain, unknown
 from esa.data.dataset import Images
 from esa.engine.state import State, count_bytes
 from esa.hardware import pick_device
@@ -42,6 +42,8 @@ class Learner(ABC):
 
         memory: Count = 200
         """K, the most images that may be kept."""
+        per_class: Count = added(0)
+        """Unless 0, the memory grows with the classes: by this many images for each, up to K."""
 
         @classmethod
         def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -97,8 +99,14 @@ class Learner(ABC):
         labels = torch.tensor([columns[name] for name in task.labels])
         counts = labels.bincount(minlength=len(self.classes))
         self.counts = torch.cat([F.pad(self.counts, (0, len(novel))), counts[None]])
+        given = self.settings
+        if given.per_class:  # Every method reads its limit from the settings.
+            limit = min(given.memory, int(self.counts.sum(0).clamp_max(given.per_class).sum()))
+            self.settings = given.model_copy(update={"memory": limit})
         with seeded(self.seed, "task", len(self.counts)):
             self.update(task.images, labels)
+        if given.per_class:
+            self.settings = given
 
     @abstractmethod
     def update(self, images: Tensor, labels: Tensor) -> None:

@@ -59,9 +59,12 @@ class Trained(Stemmed):
             vars(self).pop(name, None)
 
     def train(self) -> None:
-        optimizer = self.new_optimizer(self.parameter_groups(), self.settings)
+        settings = self.settings
+        if len(self.counts) == 1 and settings.first_task:
+            settings = settings.parse(dict(settings) | settings.first_task)
+        optimizer = self.new_optimizer(self.parameter_groups(), settings)
         self.net.train()
-        for rows, done in self.scheduled(optimizer, self.batches, self.settings):
+        for rows, done in self.scheduled(optimizer, self.batches, settings):
             self.step(self.load([rows, *self.replay()]), optimizer)
             self.on_progress(done)
         self.net.zero_grad()
@@ -175,7 +178,7 @@ class Trained(Stemmed):
             for step, rows in enumerate(epoch := batches()):
                 done = self.epoch + (step + 0.5) / len(epoch)
                 for group, lr in highest:
-                    group["lr"] = lr * rate(settings.schedule, done, settings.epochs)
+                    group["lr"] = lr * rate(settings.schedule, done, settings.epochs, settings.milestones)
                 yield rows, done / settings.epochs
 
     def _forward(self, batch: Batch) -> Tensor:

@@ -1,15 +1,18 @@
 """The learning rate over one task."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
-Schedule = Literal["constant", "cosine", "linear", "restarts"]
+Schedule = Literal["constant", "cosine", "linear", "restarts", "steps"]
 WARM_UP = 0.05
 
 
-def rate(schedule: Schedule, epoch: float, epochs: int) -> float:
+def rate(schedule: Schedule, epoch: float, epochs: int, milestones: Sequence[int] = ()) -> float:
     """The share of the full learning rate after `epoch` epochs, which may be a fraction."""
     done = epoch / epochs
+    if schedule == "steps":
+        return 0.1 ** sum(epoch >= each for each in milestones)
     if schedule == "linear":
         return min(1, done / WARM_UP) * (1 - done)
     if schedule == "cosine":

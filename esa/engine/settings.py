@@ -41,6 +41,10 @@ class LoopSettings(Stemmed.Settings):
     """The L2 penalty of SGD, or the decoupled decay of AdamW and Muon."""
     schedule: Schedule = "cosine"
     """How the learning rate moves within a task."""
+    milestones: tuple[Count, ...] = added(())
+    """The epochs at which the schedule "steps" divides the rate by ten."""
+    first_task: dict[str, Any] = added({})
+    """Other settings of the optimiser and the schedule, for the first task alone."""
     clip: Weight = 0.0
     """The largest gradient norm; 0 for no limit."""
     label_smoothing: Share = added(0.0)

@@ -10,6 +10,7 @@ from esa.engine.batches import Batch, look_up
 from esa.engine.network import Network, evaluate
 
 TEMPERATURE = 2
+MOST_DISTILLATION = 0.9  # A task without new classes would otherwise ignore its labels.
 
 
 class Teacher:
@@ -50,3 +51,9 @@ def distillation(logits: Tensor, taught: Tensor) -> Tensor:
     """Cross-entropy between the softened predictions, over the teacher's classes only."""
     student = F.log_softmax(logits[:, : taught.shape[1]] / TEMPERATURE, 1)
     return -(F.softmax(taught / TEMPERATURE, 1) * student).sum(1).mean()
+
+
+def distillation_share(weight: float, old: int, classes: int) -> float:
+    """Distillation's share of the loss, where its odds against cross-entropy are `weight` × old to new classes."""
+    odds = weight * old
+    return min(odds / (odds + classes - old), MOST_DISTILLATION) if odds else 0.0

@@ -11,11 +11,11 @@ from esa.engine.loop import Trained
 from esa.engine.memory import balanced, by_class, herd
 from esa.engine.network import evaluate
 from esa.engine.settings import LoopSettings
-from esa.engine.teacher import distillation
+from esa.engine.teacher import MOST_DISTILLATION as MOST_DISTILLATION
+from esa.engine.teacher import distillation, distillation_share
 
 IDENTITY = torch.tensor([1.0, 0.0])
 VALIDATION_SHARE = 0.1
-MOST_DISTILLATION = 0.9  # A task without new classes would otherwise ignore its labels.
 
 
 def corrected(logits: Tensor, correction: Tensor, old: int) -> Tensor:
@@ -64,8 +64,7 @@ class BiC(Trained):
     def before_task(self) -> None:
         tasks = len(self.counts)
         self.old, self.older = self.classes_after(tasks - 1), self.classes_after(max(tasks - 2, 0))
-        odds = self.settings.distillation * self.old
-        self.share = min(odds / (odds + len(self.classes) - self.old), MOST_DISTILLATION) if odds else 0.0
+        self.share = distillation_share(self.settings.distillation, self.old, len(self.classes))
 
         # Only samples that were never trained on may validate: held out before, or new.
         unseen = F.pad(self.memory_held_out, (0, len(self.pool.task_rows)), value=True)

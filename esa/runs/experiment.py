@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from esa.checks import Count, PositiveCount, checked
 from esa.data.catalog import Default, Order, check_dataset, check_imbalance, check_overlap, entry
+from esa.data.protocols import find_protocol
 from esa.data.split import count_tasks
 from esa.engine.from_file import is_file
 from esa.engine.learner import Learner
@@ -46,7 +47,7 @@ class Experiment:
     seed: int = 1
     """Decides the split and all randomness in training."""
     recipe: str = "cpu"
-    """The network and schedule: cpu, convnet, resnet, pretrained, split-mnist, or the path of a Python file."""
+    """The network and schedule: cpu, convnet, resnet, pretrained, pycil, split-mnist, or a Python file."""
     tasks: int | Default | None = "default"
     """The number of tasks."""
     overlap: float | Default | None = "default"
@@ -63,6 +64,8 @@ class Experiment:
     """A split file. With one, `tasks` is the file's, and overlap, imbalance and order are None."""
     options: Mapping[str, Any] = field(default_factory=Options)
     """Overrides of the recipe's and the method's settings, such as lr and epochs."""
+    protocol: str | None = None
+    """b0-inc10, b50-inc10, lt-ordered, lt-shuffled or blurry10. It replaces tasks, overlap, imbalance and order."""
 
     def __post_init__(self) -> None:
         def put(name: str, value: object) -> None:
@@ -72,6 +75,9 @@ class Experiment:
         put("method", str(self.method))
         put("recipe", str(self.recipe))
         fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
+        if self.protocol is not None:
+            self._check_protocol()
+            put("memory", find_protocol(self.protocol).memory if self.memory == "default" else self.memory)
         had_a_split_file = self.order is None
         for name in ("tasks", "overlap", "imbalance", "memory"):
             if getattr(self, name) == "default" or (had_a_split_file and getattr(self, name) is None):
@@ -96,6 +102,16 @@ class Experiment:
                 raise ValueError(f"The recipe {self.recipe} has a fixed split, so {name} must be {value}.")
         if self.split is not None:
             vars(self).update(tasks=count_tasks(self.split), overlap=None, imbalance=None, order=None)
+        if self.protocol is not None:
+            vars(self).update(tasks=None, overlap=None, imbalance=None, order=None)
+
+    def _check_protocol(self) -> None:
+        usual = self.usual()
+        for name in ("tasks", "overlap", "imbalance", "order", "split"):
+            if getattr(self, name) not in ("default", None, getattr(usual, name)):
+                raise ValueError(f"The protocol {self.protocol} makes its own split, so it takes no {name}.")
+        if find_recipe(self.recipe).fixed_split:
+            raise ValueError(f"The recipe {self.recipe} has a fixed split, so it takes no protocol.")
 
     @classmethod
     def restored(cls, values: Mapping[str, Any]) -> "Experiment":
@@ -123,6 +139,8 @@ class Experiment:
         kind, recipe = find_method(self.method).Settings, find_recipe(self.recipe)
         given = carried_over(self.recipe, self.dataset, self.method)
         given |= recipe.options(self.dataset, self.method, int(self.memory)) | dict(chosen)
+        if self.protocol is not None:
+            given["per_class"] = find_protocol(self.protocol).per_class
         optimizer = given.get("optimizer", "sgd")
         if self.options.get("optimizer", optimizer) != optimizer:
             given.pop("lr", None)  # A rate that suits one optimiser would wreck another.
@@ -142,7 +160,7 @@ class Experiment:
         plain = self.usual().as_dict() | {"method": self.method, "seed": self.seed}
         plain |= _SPLIT_MNIST if self.recipe in RECIPES and RECIPES[self.recipe].fixed_split else {}
         changed = {name: value for name, value in self.as_dict().items() if value != plain[name]}
-        changed = {name: value for name, value in changed.items() if value is not None or not self.split}
+        changed = {name: value for name, value in changed.items() if value is not None or self.order}
         changed |= changed.pop("options", {})
         details = "".join(f", {name} {value}" for name, value in changed.items())
         return f"{self.method} on {self.dataset}, seed {self.seed}{details}"

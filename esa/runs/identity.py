@@ -21,7 +21,9 @@ Identity = dict[str, Any]
 
 def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity:
     """`fingerprint` is that of the data in hand. Without it, a built-in dataset is taken to be the usual one."""
-    if experiment.split is None:
+    if experiment.protocol is not None:
+        split: dict[str, Any] = {"protocol": experiment.protocol}
+    elif experiment.split is None:
         split = {name: getattr(experiment, name) for name in ("tasks", "overlap", "imbalance", "order")}
     else:
         split = {"file": members_fingerprint(read_members(experiment.split).values())}

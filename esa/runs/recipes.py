@@ -54,6 +54,25 @@ def _resnet(dataset: str, method: str, memory: int) -> Options:
     return _convnet(dataset, method, memory) | shared | _on_pixels(dataset, method)
 
 
+# From github.com/zhoudw-zdw/CIL_Survey: the epochs of each later task, and when the rate falls.
+_PYCIL = {
+    "finetune": (80, (40, 70)),
+    "er_balanced": (70, (30, 50)),
+    "icarl": (170, (80, 120)),
+    "bic": (170, (60, 100, 140)),
+    "wa": (170, (60, 100, 140)),
+    "der": (170, (80, 120, 150)),
+}
+
+
+def _pycil(dataset: str, method: str, memory: int) -> Options:
+    epochs, milestones = _PYCIL.get(method, _PYCIL["icarl"])
+    first = {} if method == "bic" else {"epochs": 200, "milestones": (60, 120, 170), "weight_decay": 5e-4}
+    schedule = {"schedule": "steps", "epochs": epochs, "milestones": milestones, "first_task": first}
+    shared = {"network": "resnet32", "batch": 128, "batches": "shuffled", "lr": 0.1, "weight_decay": 2e-4}
+    return _convnet(dataset, method, memory) | shared | schedule
+
+
 def _pretrained(dataset: str, method: str, memory: int) -> Options:
     # Its native 224 pixels cost twice as much.
     stem = {"weights": "facebook/dinov2-small", "resolution": 168}
@@ -130,6 +149,7 @@ RECIPES = {
     "convnet": Recipe(1, _convnet),
     "resnet": Recipe(1, _resnet),
     "pretrained": Recipe(1, _pretrained),
+    "pycil": Recipe(1, _pycil),
     "split-mnist": Recipe(1, _split_mnist, fixed_split=True),
 }
 

@@ -39,7 +39,9 @@ def split_for(experiment: Experiment, data: Dataset) -> Split:
         split = load_split(experiment.split, data)
         return split.within(split.data.validation) if validating else split
     used = data.validation if validating else data
-    assert experiment.tasks is not None  # Only a split file leaves it open.
+    if experiment.protocol is not None:
+        return _generate(used, seed=experiment.seed, protocol=experiment.protocol)
+    assert experiment.tasks is not None
     if find_recipe(experiment.recipe).fixed_split:
         return split_in_order(used, int(experiment.tasks))
     return _generate(

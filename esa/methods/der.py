@@ -1,0 +1,76 @@
+"""DER, the expanding network: each task freezes the extractors so far, and adds one. It is no kin of DER++."""
+
+from copy import deepcopy
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from esa.checks import Weight
+from esa.engine.batches import Batch, look_up
+from esa.engine.ladders import THREES
+from esa.engine.loop import Trained
+from esa.engine.memory import herded
+from esa.engine.optimizers import Group
+from esa.engine.settings import LoopSettings
+from esa.methods.wa import Aligned, align
+
+
+class Extractors(nn.ModuleList):
+    """Their features side by side. Only the last one trains, and only its BatchNorm statistics move."""
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(False)
+        self[-1].train(mode)
+        return self
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.cat([extractor(inputs) for extractor in self], 1)
+
+
+class DER(Trained):
+    name, title = "der", "DER"
+    citation = "Yan et al., 2021"
+    look = "#332288", "8"
+    search = {"auxiliary": THREES, "aligned": ("novel", "task")}
+    revision = 1
+
+    class Settings(LoopSettings):
+        auxiliary: Weight = 1.0
+        """The weight of the loss on the new extractor alone."""
+        aligned: Aligned = "novel"
+        """Whose weights are aligned after the task, as in WA."""
+
+    settings: Settings
+
+    def grow(self, task: int) -> None:
+        if task > 1:
+            old = list(self.net.body.children()) if task > 2 else [self.net.body]
+            new = deepcopy(old[-1]).requires_grad_()
+            self.net.body.requires_grad_(False)
+            self.net.widen(Extractors([*old, new]), self.net.width // (task - 1) * task)
+        super().grow(task)
+
+    def before_task(self) -> None:
+        # The auxiliary head tells the task's classes apart, and has one more output for all the rest.
+        in_task = self.counts[-1] > 0
+        self.targets = (in_task.cumsum(0) * in_task).to(self.device)
+        shape = int(in_task.sum()) + 1, self.net.width // len(self.counts)
+        self.auxiliary = nn.Parameter(torch.zeros(shape, device=self.device))
+
+    def parameter_groups(self) -> list[Group]:
+        return [{"params": [*self.net.parameters(), self.auxiliary]}]
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        if len(self.counts) == 1:
+            return super().loss(logits, batch)
+        alone = F.linear(batch.features[:, -self.auxiliary.shape[1] :], self.auxiliary)
+        auxiliary = F.cross_entropy(alone, look_up(self.targets, batch.labels))
+        return super().loss(logits, batch) + self.settings.auxiliary * auxiliary
+
+    def after_task(self) -> None:
+        align(self, self.settings.aligned)
+
+    def remember(self) -> Tensor:
+        return herded(self)

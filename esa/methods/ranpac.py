@@ -1,0 +1,90 @@
+"""RanPAC: ridge regression on a random expansion of fixed features. It keeps sums, and no images."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.linalg import cho_factor, cho_solve, lapack
+from torch import Tensor
+from torch.nn import functional as F
+
+from esa.checks import Positive, PositiveCount
+from esa.engine.ladders import THREES
+from esa.engine.stemmed import Stemmed
+from esa.stems.patches import PatchStem
+from esa.stems.stem import Stem
+from esa.streams import generator, seeded
+
+CHUNK = 2048
+
+
+class RanPAC(Stemmed):
+    name, title = "ranpac", "RanPAC"
+    citation = "McDonnell et al., 2023"
+    look = "#661100", "d"
+    search = {"ridge": THREES, "balanced": (False, True)}
+    revision = 1
+
+    class Settings(Stemmed.Settings):
+        filters: PositiveCount = Field(160, le=1024)
+        """The stem's filters."""
+        mirror: bool = True
+        """Add the features of each image's mirror image."""
+        expansion: float = Field(3.5, ge=0.1, le=16)
+        """The random units for each of the stem's features. With the usual stem, that makes about 10,000."""
+        ridge: Positive = 0.03
+        """λ, as a share of the mean of the Gram matrix's diagonal."""
+        balanced: bool = False
+        """Divide each class's targets by its size, since least squares favours large classes."""
+
+    settings: Settings
+    keeps = ("projection", "sums", "gram")
+    projection: Tensor
+    sums: Tensor
+    """Each class's sum of expanded features: Yᵀ H, for one-hot Y."""
+    gram: Tensor
+    """Hᵀ H, in LAPACK's packed form."""
+    _weight: Tensor | None = None
+
+    def own_stem(self) -> Stem:
+        return PatchStem(self.image_shape, self.settings.filters, mirror=self.settings.mirror)
+
+    def start(self, images: Tensor) -> None:
+        super().start(images)
+        assert self.stem
+        units = round(self.settings.expansion * self.stem.width)
+        with seeded(self.seed, "projection"):
+            self.projection = torch.randn(self.stem.width, units, generator=generator()).bfloat16()
+        self.sums, self.gram = torch.zeros(0, units), torch.zeros(units * (units + 1) // 2)
+
+    def rebuild(self) -> None:
+        super().rebuild()
+        self._weight = None
+
+    def expand(self, images: Tensor) -> Tensor:
+        return (self.encode(images).float() @ self.projection.float()).relu()
+
+    def update(self, images: Tensor, labels: Tensor) -> None:
+        if len(self.counts) == 1:
+            self.start(images)
+        sums, gram = F.pad(self.sums, (0, 0, 0, len(self.classes) - len(self.sums))), self.gram.numpy().copy()
+        for start in range(0, len(labels), CHUNK):
+            units = self.expand(images[start : start + CHUNK])
+            sums.index_add_(0, labels[start : start + CHUNK], units)
+            gram = lapack.ssfrk(*units.T.shape, 1, units.numpy().T, 1, gram, overwrite_c=True)
+            self.on_progress((start + len(units)) / len(labels))
+        self.sums, self.gram, self._weight = sums, torch.from_numpy(gram), None
+
+    def solve(self) -> Tensor:
+        """Classes × units. The units share a large mean, which is too much for single precision."""
+        gram: Any = lapack.stfttr(self.sums.shape[1], self.gram.numpy())[0].astype(np.float64)
+        gram[np.diag_indices_from(gram)] += self.settings.ridge * max(gram.diagonal().mean(), 1e-12)
+        targets = self.sums / self.counts.sum(0)[:, None] if self.settings.balanced else self.sums
+        factor = cho_factor(gram, overwrite_a=True, check_finite=False)
+        return torch.from_numpy(cho_solve(factor, targets.double().numpy().T, check_finite=False).T).float()
+
+    def scores(self, images: Tensor) -> Tensor:
+        if self._weight is None:
+            self._weight = self.solve()
+        return F.linear(self.expand(images), self._weight)

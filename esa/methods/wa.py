@@ -1,0 +1,55 @@
+"""WA: distillation, then the new classes' weights are scaled to the length of the old ones'."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from esa.checks import Weight
+from esa.engine.batches import Batch
+from esa.engine.ladders import THREES
+from esa.engine.loop import Trained
+from esa.engine.memory import herded
+from esa.engine.settings import LoopSettings
+from esa.engine.teacher import distillation, distillation_share
+
+Aligned = Literal["novel", "task"]
+
+
+@torch.no_grad()
+def align(learner: Trained, aligned: Aligned) -> None:
+    """Scale one group's rows of the head so that their mean norm is the other classes'."""
+    counts, rows = learner.counts, learner.net.head.get_parameter("weight")[: len(learner.classes)]
+    group = (counts[-1] > 0 if aligned == "task" else counts[:-1].sum(0) == 0).to(rows.device)
+    if group.any() and not group.all():
+        norms = rows.norm(dim=1)
+        rows[group] *= norms[~group].mean() / norms[group].mean()
+
+
+class WeightAligning(Trained):
+    name, title = "wa", "WA"
+    citation = "Zhao et al., 2020"
+    look = "#882255", "<"
+    search = {"distillation": THREES, "aligned": ("novel", "task")}
+    revision = 1
+
+    class Settings(LoopSettings):
+        distillation: Weight = 1.0
+        """Multiplies the odds of distillation against cross-entropy, which are old to new classes."""
+        aligned: Aligned = "novel"
+        """Scale the novel classes, as published, or all that the task held."""
+
+    settings: Settings
+
+    def before_task(self) -> None:
+        self.share = distillation_share(self.settings.distillation, self.teacher.classes, len(self.classes))
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        taught = distillation(logits, self.teacher(batch))
+        return self.share * taught + (1 - self.share) * super().loss(logits, batch)
+
+    def after_task(self) -> None:
+        align(self, self.settings.aligned)
+
+    def remember(self) -> Tensor:
+        return herded(self)

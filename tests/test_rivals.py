@@ -1,0 +1,75 @@
+"""The property that defines each of the rivals from outside the poster."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+from esa.contract import scores_after, toy_stream
+from esa.methods import er_ace, wa
+from tests.test_methods import after
+from tests.toys import final_scores, learner
+
+
+@pytest.mark.parametrize(
+    ("method", "change"),
+    [
+        ("wa", {"aligned": "task"}),
+        ("er_ace", {"balanced": True}),
+        ("lws", {"second_lr": 0}),
+        ("der", {"auxiliary": 0}),
+        ("ranpac", {"balanced": True}),
+    ],
+    ids=str,
+)
+def test_each_setting_changes_the_result(method, change):
+    assert not final_scores(method, **change).allclose(final_scores(method), atol=1e-4)
+
+
+def test_wa_gives_novel_rows_the_old_rows_mean_norm_and_leaves_those_alone():
+    student = after("er_balanced", tasks=2)
+    rows, old = student.net.head.weight, student.classes_after(1)
+    before = rows.detach().clone()
+    wa.align(student, "novel")
+    assert rows[:old].equal(before[:old]) and not rows.equal(before)
+    assert_close(rows[old:].norm(dim=1).mean(), rows[:old].norm(dim=1).mean())
+
+
+def test_er_ace_pushes_down_no_class_that_its_batch_lacks():
+    logits = torch.randn(3, 5, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    er_ace.among_present(logits, torch.tensor([4, 1, 4])).backward()
+    assert logits.grad.any(0).tolist() == [False, True, False, False, True]
+
+
+def test_the_second_stage_of_lws_moves_only_the_scales_and_the_tasks_rows():
+    student, (*earlier, last) = learner("lws"), toy_stream()
+    scores_after(student, earlier)
+    second_stage, before = student.after_task, {}
+    student.after_task = lambda: before.update(deepcopy(student.net.state_dict())) or second_stage()
+    student.learn(last)
+    changed = {name for name, value in student.net.state_dict().items() if not value.equal(before[name])}
+    assert changed == {"head.weight"} and (student.scales != 1).all()
+    moved = (student.net.head.weight != before["head.weight"]).any(1)
+    assert moved.equal(student.counts[-1] > 0) and not moved.all()
+
+
+def test_ders_old_extractors_and_their_statistics_survive_a_task():
+    student, (*earlier, last) = learner("der"), toy_stream()
+    scores_after(student, earlier)
+    before, size = deepcopy(student.net.body.state_dict()), student.kept_bytes()
+    student.learn(last)
+    now = student.net.body.state_dict()
+    assert all(now[name].equal(value) for name, value in before.items())
+    assert len(student.net.body) == 3 and student.kept_bytes() > 1.4 * size
+
+
+def test_ranpac_task_by_task_is_ridge_regression_on_all_the_data():
+    student, tasks = after("ranpac"), toy_stream()
+    units = student.expand(torch.cat([task.images for task in tasks])).double()
+    targets = F.one_hot(torch.tensor([student.classes.index(name) for task in tasks for name in task.labels]))
+    gram = units.T @ units
+    gram += student.settings.ridge * gram.diagonal().mean() * torch.eye(len(gram))
+    expected = units @ torch.linalg.solve(gram, units.T @ targets.double())
+    assert_close(units @ student.solve().double().T, expected, atol=1e-3, rtol=0)
