@@ -43,7 +43,7 @@ def write_splits() -> None:
     used: dict[str, dict[str, esa.Experiment]] = {}
     for path in SHIPPED_RUNS.glob("cpu/*.json"):
         each = esa.Run.load(path).experiment
-        if each.evaluate_on == "test" and not each.protocol:
+        if each.evaluate_on == "test" and each.order:  # Other splits follow from a rule or a date.
             name = shipped.split_name(
                 float(each.overlap or 0), float(each.imbalance or 0), str(each.order), each.seed
             )

@@ -19,6 +19,8 @@ class Entry:
     overlap: float = 0.5
     imbalance: float | None = 100.0
     memory: int = 200
+    stream: bool = False
+    """Whether its tasks are its months."""
 
 
 BUILT_IN = {
@@ -26,6 +28,8 @@ BUILT_IN = {
     "mnist": Entry("MNIST", "a2062ce9998ea6a0"),
     "cifar10": Entry("CIFAR-10", "5d1dd01811a6cc42"),
     "cifar100": Entry("CIFAR-100", "d6cf016d056e6d06", tasks=10, overlap=0.3, imbalance=250.0, memory=2000),
+    # Twenty exemplars for each class, as in the poster's three.
+    "zoolake": Entry("ZooLake", "40b502bef0b8d545", tasks=23, imbalance=None, memory=700, stream=True),
 }
 
 

@@ -1,11 +1,14 @@
 """Labelled images, named by their content so that row order never matters."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
+from esa.data.depth import Scale
 
 
 def image_id(pixels: np.ndarray) -> str:
@@ -33,6 +36,10 @@ class Images:
     pixels: np.ndarray
     labels: np.ndarray
     ids: np.ndarray
+    files: np.ndarray | None = None
+    """Each image's path, where it was read from a file of its own."""
+    frames: np.ndarray | None = None
+    """In a real stream, when each was taken, in Unix microseconds. One camera frame can give several images."""
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray) -> "Images":
@@ -43,7 +50,8 @@ class Images:
         return len(self.labels)
 
     def __getitem__(self, rows: np.ndarray) -> "Images":
-        return Images(self.pixels[rows], self.labels[rows], self.ids[rows])
+        files, frames = (None if each is None else each[rows] for each in (self.files, self.frames))
+        return Images(self.pixels[rows], self.labels[rows], self.ids[rows], files, frames)
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -67,6 +75,25 @@ class Images:
             drawn[rows[: count(len(rows))]] = True
         return drawn
 
+    def whole_frames(self, seed: str, one_in: int) -> np.ndarray:
+        """A mask of about one image in `one_in` of each class, which parts no frame. Small classes draw first."""
+        assert self.frames is not None
+        drawn: set[int] = set()
+        for name in sorted(self.sizes, key=self.sizes.__getitem__):
+            own = Counter(self.frames[self.labels == name].tolist())
+            missing = self.sizes[name] // one_in - sum(own[frame] for frame in drawn & own.keys())
+            for frame in sorted(own.keys() - drawn, key=lambda frame: draw(seed, frame)):
+                if missing > 0:
+                    drawn.add(frame)
+                    missing -= own[frame]
+        return np.isin(self.frames, list(drawn))
+
+    @property
+    def months(self) -> np.ndarray:
+        """The month, in UTC, of each image of a stream."""
+        assert self.frames is not None
+        return self.frames.astype("datetime64[us]").astype("datetime64[M]")
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -79,6 +106,13 @@ class Dataset:
     """Set on a validation copy: the dataset that it was cut from."""
     former: "Callable[[], Dataset] | None" = None
     """Reads the same files as release 0.1.0 did, for the splits that were saved with it."""
+    scale: Scale | None = None
+    """How its files' pixels of more than 8 bits were read."""
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether its images came over time, so that its tasks are its months."""
+        return self.train.frames is not None
 
     @property
     def classes(self) -> list[str]:
@@ -95,7 +129,10 @@ class Dataset:
     @cached_property
     def validation(self) -> "Dataset":
         """A copy without the test set, scored on a tenth of each class's training images."""
-        held = self.train.first_of_each_class("validation", lambda size: size // 10)
+        if self.is_stream:
+            held = self.train.whole_frames("validation", 10)
+        else:
+            held = self.train.first_of_each_class("validation", lambda size: size // 10)
         if not held.any():
             raise ValueError(f"{self.name} is too small for validation: no class has ten training images.")
         return Dataset(self.name, self.train[~held], self.train[held], whole=self)

@@ -34,7 +34,7 @@ def from_torchvision(name: str, folder: Path) -> Dataset:
     try:
         for file, md5, urls in _archives(name, loader, folder):
             if not datasets.utils.check_integrity(file, md5):
-                _download(file, md5, urls)
+                download(file, md5, urls)
             datasets.utils.extract_archive(str(file))
     except OSError as error:
         raise FileNotFoundError(
@@ -61,7 +61,7 @@ def _archives(name: str, loader: Any, folder: Path) -> list[tuple[Path, str, lis
     return [(raw / file, md5, [mirror + file for mirror in loader.mirrors]) for file, md5 in loader.resources]
 
 
-def _download(file: Path, md5: str, urls: list[str]) -> None:
+def download(file: Path, md5: str | None, urls: list[str]) -> None:
     from torchvision.datasets.utils import check_integrity
 
     failures = []

@@ -12,11 +12,11 @@ from esa.data.dataset import Dataset, Images
 from esa.data.depth import Scale
 from esa.data.folders import labelled_files, visible
 from esa.data.names import similar_names
-from esa.data.pictures import NEARLY_BLACK, Unreadable, darkness_warnings, opened, read_picture, scale_of
+from esa.data.pictures import NEARLY_BLACK, SIDE, Unreadable, darkness_warnings, opened, read_picture, scale_of
 from esa.data.scenes import Scenes, stacked, thumbnail
 from esa.files import version_of
 
-RESIZED = (32, 32)
+RESIZED = (SIDE, SIDE)
 NATIVE_SIDES = range(8, 65)
 TESTED_ONE_IN = 5
 
@@ -34,7 +34,9 @@ def from_folder(name: str) -> Dataset:
 @lru_cache(maxsize=2)
 def _read(name: str, listings: tuple[Listing, ...], _versions: object) -> Dataset:
     scale = scale_of(path for path, label in listings[0] if label)
-    return replace(_dataset(name, listings, scale, by_scene=True), former=partial(_dataset, name, listings))
+    return replace(
+        _dataset(name, listings, scale, by_scene=True), former=partial(_dataset, name, listings), scale=scale
+    )
 
 
 def _dataset(
@@ -42,9 +44,9 @@ def _dataset(
 ) -> Dataset:
     size = _common_size([path for listing in listings for path, label in listing if label])
     parts = [_images(name, listing, size, scale) for listing in listings]
-    if all((pixels == pixels[..., :1]).all() for pixels, _ in parts):
-        parts = [(pixels[..., :1], labels) for pixels, labels in parts]
-    images = [Images.of(*part) for part in parts]
+    if all((pixels == pixels[..., :1]).all() for pixels, _, _ in parts):
+        parts = [(pixels[..., :1], labels, files) for pixels, labels, files in parts]
+    images = [replace(Images.of(pixels, labels), files=files) for pixels, labels, files in parts]
     for one, other in similar_names({label for each in images for label in each.sizes}):
         warnings.warn(f"{name} has the classes {other!r} and {one!r}. Are they one?", stacklevel=2)
     return Dataset(name, images[0], images[1]) if len(images) == 2 else _with_test_set(name, images[0], by_scene)
@@ -61,14 +63,15 @@ def _common_size(paths: list[Path]) -> tuple[int, int]:
 
 def _images(
     name: str, listing: Listing, size: tuple[int, int], scale: Scale | None
-) -> tuple[np.ndarray, np.ndarray]:
-    pixels, labels, skipped, dark = [], [], [], []
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    pixels, labels, files, skipped, dark = [], [], [], [], []
     for path, label in listing:
         try:
             if not label:
                 raise Unreadable("not in a class's folder")
             pixels.append(read_picture(path, size, scale))
             labels.append(label)
+            files.append(path)
             dark += [path] if pixels[-1].max() < NEARLY_BLACK else []
         except Unreadable as reason:
             skipped.append(f"{path}: {reason}")
@@ -76,7 +79,7 @@ def _images(
         warnings.warn("\n".join(notes), stacklevel=2)
     if not pixels:
         raise ValueError(f"{name} has a part without any readable image.")
-    return np.stack(pixels), np.array(labels)
+    return np.stack(pixels), np.array(labels), np.array(files)
 
 
 def _with_test_set(name: str, images: Images, by_scene: bool) -> Dataset:

@@ -5,6 +5,8 @@ from fractions import Fraction
 from itertools import groupby
 from math import floor
 
+import numpy as np
+
 from esa.checks import Count, PositiveCount, checked
 from esa.data.catalog import Default, Order, check_imbalance, check_overlap, entry
 from esa.data.dataset import Dataset, draw
@@ -30,10 +32,18 @@ def make_split(
 
     `overlap` is the share of the seen classes that returns in each task. `imbalance` is a task's largest
     class over its smallest; None keeps the natural counts and uses every image. A `protocol` of the literature,
-    such as "b0-inc10", takes the place of all settings but the seed.
+    such as "b0-inc10", takes the place of all settings but the seed. The tasks of zoolake are its months.
     """
+    as_usual = (tasks, overlap, imbalance, order) == ("default", "default", "default", "novel-first")
+    if data.is_stream and protocol is None:
+        if not as_usual:
+            raise ValueError(
+                f"The tasks of {data.name} are its months, so give no tasks, overlap, imbalance or order."
+            )
+        months = data.train.months
+        return Split(data, (np.flatnonzero(months == month).tolist() for month in np.unique(months)))
     if protocol is not None:
-        if (tasks, overlap, imbalance, order) != ("default", "default", "default", "novel-first"):
+        if not as_usual:
             raise ValueError("A protocol decides the tasks, overlap, imbalance and order, so give none of them.")
         seed = checked("seed", seed, Count)
         return _take(data, protocol_counts(protocol, data.train.sizes, seed), seed)

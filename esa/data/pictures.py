@@ -6,11 +6,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
+from esa.data.aligning import OVERSAMPLING, align
 from esa.data.depth import Scale, by_type, covering, range_of
 
+SIDE = 32
 MAX_MEGAPIXELS = 80
 # Named, because Pillow hands some other formats to outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "HEIF", "PPM", "JPEG2000")
@@ -68,13 +71,33 @@ def scale_of(paths: Iterable[Path]) -> Scale | None:
     return covering(ranges) if ranges else None
 
 
-def read_picture(path: Path, size: tuple[int, int], scale: Scale | None = None) -> np.ndarray:
-    """Height × width × 3 bytes. The whole picture is squeezed to `size`, which is width and height."""
+def read_picture(
+    path: Path, size: tuple[int, int], scale: Scale | None = None, aligned: bool = False
+) -> np.ndarray:
+    """Height × width × 3 bytes. The whole picture is squeezed to `size`, which is width and height.
+
+    If `aligned`, the object that it shows is turned and cropped to fill a square.
+    """
     with opened(path) as image:
         # A large JPEG decodes several times faster at a fraction of its size.
         image.draft(None, (8 * max(size),) * 2)
         picture = _upright(_in_colour(_shallow(image, path, scale)), image)
-        return np.asarray(picture.resize(size, Image.Resampling.BICUBIC))
+        if not aligned:
+            return np.asarray(picture.resize(size, Image.Resampling.BICUBIC))
+        square = np.array(picture.resize((OVERSAMPLING * max(size),) * 2, Image.Resampling.BICUBIC))
+    aspect = torch.tensor(picture.width / picture.height)
+    return align(torch.from_numpy(square).permute(2, 0, 1), aspect).permute(1, 2, 0).contiguous().numpy()
+
+
+def read_all(paths: Iterable[Path], side: int, scale: Scale | None = None, aligned: bool = False) -> np.ndarray:
+    """Count × side × side × 3 bytes, from files that must all be readable."""
+    pictures = []
+    for path in paths:
+        try:
+            pictures.append(read_picture(path, (side, side), scale, aligned))
+        except Unreadable as reason:
+            raise Unreadable(f"{path} cannot be read: {reason}.") from None
+    return np.stack(pictures)
 
 
 def darkness_warnings(dark: Sequence[object], total: int) -> list[str]:

@@ -2,27 +2,32 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from esa.data import zoolake
 from esa.data.catalog import BUILT_IN, check_dataset
 from esa.data.dataset import Dataset, Images, draw
 from esa.data.downloads import CONNECT_SECONDS, TORCHVISION, from_torchvision
 from esa.data.folder_dataset import from_folder
 from esa.data.npz import from_npz
+from esa.data.pictures import SIDE, read_all
 from esa.files import PathLike, atomic, cache_folder, data_folder, version_of
 
 NETWORK_TIMEOUT_SECONDS = CONNECT_SECONDS
 
 
 def load_dataset(name: PathLike) -> Dataset:
-    """Load `mnist5k`, `mnist`, `cifar10`, `cifar100`, or the .npz file or folder of images at a path."""
+    """Load `mnist5k`, `mnist`, `cifar10`, `cifar100`, `zoolake`, or the .npz file or folder of images at a path."""
     name = check_dataset(os.fspath(name))
     if name not in BUILT_IN and Path(name).is_dir():
         return from_folder(name)
-    file = data_folder() / f"{name}.npz" if name in BUILT_IN else Path(name)
+    if name == "zoolake":
+        return zoolake.load(_own_copy(name))
+    file = _own_copy(name) if name in BUILT_IN else Path(name)
     if file.is_file():
         return from_npz(name, file)
     if name not in BUILT_IN:
@@ -30,16 +35,36 @@ def load_dataset(name: PathLike) -> Dataset:
     return _mnist5k() if name == "mnist5k" else from_torchvision(name, data_folder())
 
 
+@lru_cache(maxsize=2)
+def read_again(data: Dataset, side: int, aligned: bool) -> Dataset:
+    """The same images under the same ids, with other pixels. A `side` of 0 is the usual one."""
+    if not side and not aligned:
+        return data
+    parts = []
+    for images in (data.train, data.test):
+        if images.files is None:
+            raise ValueError(
+                f"The options aligned and image_side need a folder of images, and {data.name} is none."
+            )
+        parts.append(replace(images, pixels=read_all(images.files, side or SIDE, data.scale, aligned)))
+    return Dataset(data.name, parts[0], parts[1])
+
+
+def _own_copy(name: str) -> Path:
+    """Where a built-in dataset lies, unless torchvision keeps it."""
+    return data_folder() / (name if name == "zoolake" else f"{name}.npz")
+
+
 def is_present(name: str) -> bool:
     """Whether a built-in dataset loads without a network."""
-    places = (f"{name}.npz", TORCHVISION[name][1]) if name in TORCHVISION else ()
-    return name == "mnist5k" or any((data_folder() / place).exists() for place in places)
+    in_torchvision = name in TORCHVISION and (data_folder() / TORCHVISION[name][1]).exists()
+    return name == "mnist5k" or in_torchvision or _own_copy(name).exists()
 
 
 def expected_fingerprint(name: str) -> str:
-    """A built-in dataset's. An .npz file of its name could hold anything, so a new one is read once."""
-    pinned, file = str(BUILT_IN[name].fingerprint), data_folder() / f"{name}.npz"
-    if not file.is_file():
+    """A built-in dataset's. A file or folder of its name could hold anything, so a new one is read once."""
+    pinned, file = str(BUILT_IN[name].fingerprint), _own_copy(name)
+    if not file.exists():
         return pinned
     mark = cache_folder() / "checked" / draw(file.resolve(), version_of(file), pinned).hex()[:16]
     if os.path.lexists(mark):

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -44,6 +44,10 @@ class Learner(ABC):
         """K, the most images that may be kept."""
         per_class: Count = added(0)
         """Unless 0, the memory grows with the classes: by this many images for each, up to K."""
+        aligned: bool = added(False)
+        """For image files of one object on a plain background: crop to it, and turn its long axis upright."""
+        image_side: Annotated[int, Field(ge=16, le=512)] | Literal[0] = added(0)
+        """The pixels along each side at which image files are read; 0 for the usual number."""
 
         @classmethod
         def parse(cls, values: Mapping[str, Any]) -> Self:

@@ -37,7 +37,7 @@ def method_titles(methods: Sequence[str]) -> list[str]:
 def _describe(experiment: Experiment) -> dict[str, str]:
     generated = (
         {}
-        if experiment.split or experiment.protocol
+        if experiment.order is None
         else {
             "tasks": f"{experiment.tasks} tasks",
             "overlap": f"overlap {experiment.overlap:g}",
@@ -58,7 +58,7 @@ def setting_titles(experiments: Sequence[Experiment]) -> list[str]:
     """For each experiment, its dataset and whatever sets it apart from the poster's setting."""
     usual = {each.dataset: _describe(each.usual()) for each in experiments}
     # Where overlaps are compared, the usual one is named too.
-    overlaps = {name: {e.overlap for e in experiments if e.dataset == name and not e.protocol} for name in usual}
+    overlaps = {name: {e.overlap for e in experiments if e.dataset == name and e.order} for name in usual}
     titles = []
     for each in experiments:
         parts = [

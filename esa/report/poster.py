@@ -22,7 +22,7 @@ def figures() -> pd.DataFrame:
 def column_for(experiment: Experiment) -> pd.DataFrame:
     """The poster's rows for this experiment's setting, by method. Empty if it has no such column."""
     table = figures()
-    if experiment.split or experiment.protocol:
+    if experiment.order is None:  # Its split is not the poster's kind.
         return table[:0].set_index("method")
     usual = Experiment(experiment.dataset, overlap=experiment.overlap)
     same = replace(experiment, method="esa", seed=1, recipe="cpu", options={}) == usual

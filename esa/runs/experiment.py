@@ -41,7 +41,7 @@ class Experiment:
     """
 
     dataset: str = "cifar100"
-    """mnist5k, mnist, cifar10, cifar100, or the path of an .npz file or a folder of images."""
+    """mnist5k, mnist, cifar10, cifar100, zoolake, or the path of an .npz file or a folder of images."""
     method: str = "esa"
     """The method's name, or the path of a Python file that defines one."""
     seed: int = 1
@@ -75,8 +75,11 @@ class Experiment:
         put("method", str(self.method))
         put("recipe", str(self.recipe))
         fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
+        by_month = entry(self.dataset).stream and self.split is None and self.protocol is None
+        if by_month:
+            self._refuse_split_settings(f"The tasks of {self.dataset} are its months")
         if self.protocol is not None:
-            self._check_protocol()
+            self._refuse_split_settings(f"The protocol {self.protocol} makes its own split")
             put("memory", find_protocol(self.protocol).memory if self.memory == "default" else self.memory)
         had_a_split_file = self.order is None
         for name in ("tasks", "overlap", "imbalance", "memory"):
@@ -104,14 +107,16 @@ class Experiment:
             vars(self).update(tasks=count_tasks(self.split), overlap=None, imbalance=None, order=None)
         if self.protocol is not None:
             vars(self).update(tasks=None, overlap=None, imbalance=None, order=None)
+        if by_month:
+            vars(self).update(overlap=None, imbalance=None, order=None)
 
-    def _check_protocol(self) -> None:
+    def _refuse_split_settings(self, reason: str) -> None:
         usual = self.usual()
         for name in ("tasks", "overlap", "imbalance", "order", "split"):
             if getattr(self, name) not in ("default", None, getattr(usual, name)):
-                raise ValueError(f"The protocol {self.protocol} makes its own split, so it takes no {name}.")
+                raise ValueError(f"{reason}, so it takes no {name}.")
         if find_recipe(self.recipe).fixed_split:
-            raise ValueError(f"The recipe {self.recipe} has a fixed split, so it takes no protocol.")
+            raise ValueError(f"{reason}, and the recipe {self.recipe} has a fixed one.")
 
     @classmethod
     def restored(cls, values: Mapping[str, Any]) -> "Experiment":

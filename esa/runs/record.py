@@ -81,6 +81,19 @@ class Run:
         return (100 * hits).div(tested).set_axis(self.classes, axis=1).rename_axis("task").sort_index()
 
     @property
+    def mean_recall(self) -> float:
+        """The last accuracy of each class, averaged, so that a rare class counts as much as a common one."""
+        return float(self.class_accuracy.iloc[-1].mean())
+
+    def next_month(self, known_only: bool = True) -> float:
+        """In a stream, the accuracy on each month's images before they were learned. NaN for other runs.
+
+        No method can name a class that it has not met. Such images are left out, or else count as errors.
+        """
+        right, known, images = np.sum(self.diagnostics.get("ahead") or [[np.nan] * 3], axis=0)
+        return float(100 * right / (known if known_only else images))
+
+    @property
     def forgetting(self) -> float:
         """Each earlier class's best accuracy less its last, averaged. NaN for a method scored only once."""
         return float((self.class_accuracy.iloc[:-1].max() - self.class_accuracy.iloc[-1]).mean())

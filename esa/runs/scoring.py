@@ -1,5 +1,6 @@
 """Scoring a learner. It is handed test images, never their labels."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from esa.data.dataset import Dataset
+from esa.data.dataset import Dataset, Images
 from esa.engine.learner import Learner, as_tensor
 
 CHUNK = 2500
@@ -18,13 +19,13 @@ class Scorer:
         self.test, self.learner = data.test, learner
         self.diverged = False
 
-    def _chunks(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """The test images of the classes seen so far, in order of content, with their positions in `classes`."""
+    def _chunks(self, asked: Images) -> Iterator[tuple[Tensor, Tensor]]:
+        """The images of the classes seen so far, in order of content, with their positions in `classes`."""
         columns = {name: column for column, name in enumerate(self.learner.classes)}
-        rows = np.flatnonzero(np.isin(self.test.labels, self.learner.classes))
-        rows = rows[np.argsort(self.test.ids[rows], kind="stable")]
+        rows = np.flatnonzero(np.isin(asked.labels, self.learner.classes))
+        rows = rows[np.argsort(asked.ids[rows], kind="stable")]
         for start in range(0, len(rows), CHUNK):
-            images = self.test[rows[start : start + CHUNK]]
+            images = asked[rows[start : start + CHUNK]]
             yield as_tensor(images), torch.tensor([columns[name] for name in images.labels.tolist()])
 
     def _hits(self, scores: Tensor, labels: Tensor) -> Tensor:
@@ -32,8 +33,22 @@ class Scorer:
         return labels[(predicted == labels) & best.isfinite()].bincount(minlength=len(self.learner.classes))
 
     def correct_by_class(self) -> list[int]:
+        return self._correct(self.test)
+
+    def ahead(self, month: Images) -> list[int]:
+        """Before a month is learned: its images that are labelled right, those of known classes, and all."""
+        return [sum(self._correct(month)), int(np.isin(month.labels, self.learner.classes).sum()), len(month)]
+
+    def confused(self) -> list[list[int]]:
+        """For each kind of error on the test images: the true class, the predicted one, and how often."""
+        pairs: Counter[tuple[int, int]] = Counter()
+        for images, labels in self._chunks(self.test):
+            pairs.update(zip(labels.tolist(), self.learner.scores(images).argmax(1).tolist(), strict=True))
+        return [[truth, label, count] for (truth, label), count in sorted(pairs.items()) if truth != label]
+
+    def _correct(self, asked: Images) -> list[int]:
         correct = torch.zeros(len(self.learner.classes), dtype=torch.long)
-        for images, labels in self._chunks():
+        for images, labels in self._chunks(asked):
             scores = self.learner.scores(images)
             self.diverged |= bool(scores.isnan().any())
             correct += self._hits(scores, labels)
@@ -43,7 +58,7 @@ class Scorer:
         """For each of the learner's other scores, the images that it gets right, by their class's first task."""
         arrival = torch.tensor(first_task) - 1
         totals: dict[str, Tensor] = {}
-        for images, labels in self._chunks():
+        for images, labels in self._chunks(self.test):
             for name, scores in self.learner.other_scores(images).items():
                 total = totals.setdefault(name, torch.zeros(len(self.learner.counts), dtype=torch.long))
                 total.index_add_(0, arrival, self._hits(scores, labels))

@@ -13,7 +13,7 @@ import torch
 
 from esa.data.dataset import Dataset
 from esa.data.generate import make_split, split_in_order
-from esa.data.sources import load_dataset
+from esa.data.sources import load_dataset, read_again
 from esa.data.split import Split, load_split
 from esa.engine.learner import Learner, Task
 from esa.engine.state import State, load_state, save_state
@@ -41,6 +41,8 @@ def split_for(experiment: Experiment, data: Dataset) -> Split:
     used = data.validation if validating else data
     if experiment.protocol is not None:
         return _generate(used, seed=experiment.seed, protocol=experiment.protocol)
+    if used.is_stream:
+        return make_split(used)
     assert experiment.tasks is not None
     if find_recipe(experiment.recipe).fixed_split:
         return split_in_order(used, int(experiment.tasks))
@@ -56,9 +58,10 @@ def train(experiment: Experiment, on_progress: Callable[[float], None] = lambda 
 
 
 def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
-    data = load_dataset(experiment.dataset)
+    settings = experiment.settings
+    data = read_again(load_dataset(experiment.dataset), settings.image_side, settings.aligned)
     split, identity = split_for(experiment, data), identify(experiment, data.fingerprint)
-    learner = find_method(experiment.method)(experiment.settings, experiment.seed)
+    learner = find_method(experiment.method)(settings, experiment.seed)
     made_with = provenance(learner.device)
     checkpoint = cache_folder() / "checkpoints" / f"{digest(identity)}.safetensors"
     log = _resume(checkpoint, learner)
@@ -70,6 +73,8 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
     for task in range(len(learner.counts), len(split)):
         learner.on_progress = on_progress if learner.offline else partial(within_run, task)
         clock, processor = time.perf_counter(), time.process_time() + learner.seconds_saved()
+        if data.is_stream and task and not learner.offline:
+            log.setdefault("ahead", []).append(scorer.ahead(split[task]))
         learner.learn(Task.of(split[task]))
         last = task + 1 == len(split)
         if last or not learner.offline:
@@ -80,6 +85,7 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
             _checkpoint({"learner": learner.state(), "log": log}, checkpoint)
 
     first_task = ((learner.counts > 0).int().argmax(0) + 1).tolist()
+    of_a_stream = {"ahead": log.get("ahead", []), "confused": scorer.confused()} if data.is_stream else {}
     run = Run(
         request=experiment.as_dict(),
         identity=identity,
@@ -90,7 +96,7 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
         test_counts=[split.data.test.sizes.get(name, 0) for name in learner.classes],
         test_size=len(split.data.test),
         correct=log["correct"],
-        diagnostics=learner.diagnostics() | scorer.diagnostics(first_task),
+        diagnostics=learner.diagnostics() | scorer.diagnostics(first_task) | of_a_stream,
         seconds=round(log["seconds"], 2),
         processor_seconds=round(log["processor_seconds"], 2),
         kept_bytes=learner.kept_bytes(),
