@@ -123,10 +123,13 @@ def test_an_evaluation_gives_each_classs_figures_and_its_pictures(month, fresh, 
     assert Image.open(tmp_path / "report/errors.png").width > 500
 
 
-@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "pretrained"])
+@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "pretrained", "aligned"])
 def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh, tmp_path, kind):
     if kind == "pretrained":
         model = esa.Classifier(backbone=save_model(tmp_path / "weights")["weights"], options={"resolution": 28})
+        model.learn(month)
+    elif kind == "aligned":
+        model = esa.Classifier(options={"filters": 4, "align_objects": True})
         model.learn(month)
     else:
         model = taught(month, kind)

@@ -29,15 +29,13 @@ from esa.classifier.update import Update, class_table, copy_warnings, name_warni
 from esa.data.depth import Scale
 from esa.data.folders import unlabelled_files
 from esa.data.names import class_name, similar_names, spellings
-from esa.data.pictures import darkness_warnings, scale_of
+from esa.data.pictures import SIDE, darkness_warnings, scale_of
 from esa.engine.learner import Learner, Task
 from esa.engine.state import State
 from esa.files import NewerFormat, PathLike, check_format, check_writable
 from esa.methods import METHODS
 
 __all__ = ["FORMAT", "SCORED_AT_ONCE", "Classifier", "Prior"]
-
-SIDE = 32
 
 
 class Classifier:
@@ -104,7 +102,15 @@ class Classifier:
 
     @property
     def _side(self) -> int:
-        return self.settings.get("resolution", 224) if self.settings.get("weights") else SIDE
+        usual = self.settings.get("resolution", 224) if self.settings.get("weights") else SIDE
+        return self._learner.settings.image_side or usual
+
+    @property
+    def _aligned(self) -> bool:
+        return self._learner.settings.align_objects
+
+    def _intake(self, images: PathLike) -> Intake:
+        return Intake(images, self._side, self.classes, self._aligned)
 
     def __repr__(self) -> str:
         return f"<{self.method} on {self.backbone}: {len(self.classes)} classes, {self.counts.sum():,} images>"
@@ -116,7 +122,7 @@ class Classifier:
         anything fails, the classifier stays as it was.
         """
         # Both are listed before either is read, so that a mistyped name fails at once.
-        intakes = [Intake(each, self._side, self.classes) for each in (images, evaluate_on) if each is not None]
+        intakes = [self._intake(each) for each in (images, evaluate_on) if each is not None]
         scale = self._scale if self._scale_is_settled else scale_of(intakes[0].labelled)
         with ExitStack() as stack:
             month, *named = (stack.enter_context(each.at(scale)) for each in intakes)
@@ -177,12 +183,12 @@ class Classifier:
             scores, strangeness = judge(batch)
             return self._probabilities(scores, likelihoods), strangeness > (torch.inf if level is None else level)
 
-        return prediction_table(files, self._side, self.classes, verdicts, self._scale)
+        return prediction_table(files, self._side, self.classes, verdicts, self._scale, self._aligned)
 
     def evaluate(self, images: PathLike) -> Evaluation:
         """Measure it on labelled images. Those that it has learned are left out."""
         self._require_classes()
-        with Intake(images, self._side, self.classes).at(self._scale) as intake:
+        with self._intake(images).at(self._scale) as intake:
             intake.drop_learned(self._ledger.learned)
             if not (items := intake.items):
                 raise ValueError(f"The model has learned every image of {images}. Give it others.")
@@ -204,7 +210,7 @@ class Classifier:
         """Take images that it has met, under their right labels. The result is as if it had learned them so."""
         self._require_classes()
         closed_form(self._learner, "correct labels")
-        with Intake(images, self._side, self.classes).at(self._scale) as intake:
+        with self._intake(images).at(self._scale) as intake:
             known = self._ledger.labels
             intake.skipped += [
                 (item.path, "not met before, so learn it") for item in intake.items if item.id not in known
@@ -241,7 +247,11 @@ class Classifier:
         from esa.classifier import onnx_file
 
         onnx_file.write(
-            path, lambda image: self._probabilities(self._learner.scores(image)), self._side, self.classes
+            path,
+            lambda image: self._probabilities(self._learner.scores(image)),
+            self._side,
+            self.classes,
+            self._aligned,
         )
 
     def _require_classes(self) -> None:

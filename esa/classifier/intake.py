@@ -37,8 +37,8 @@ class Item:
 class Intake:
     """The different readable images of a folder or CSV file, in order of content."""
 
-    def __init__(self, source: PathLike, side: int, known: Iterable[str] = ()) -> None:
-        self.source, self.side = source, side
+    def __init__(self, source: PathLike, side: int, known: Iterable[str] = (), aligned: bool = False) -> None:
+        self.source, self.side, self.aligned = source, side, aligned
         self.files = labelled_files(source, known)
         self.scale: Scale | None = None
         self.dark: list[Path] = []
@@ -89,7 +89,7 @@ class Intake:
     def _read(self, path: Path, label: str) -> Item:
         if not label:
             raise Unreadable("it has no label, or lies outside the classes' folders")
-        pixels, offset = read_picture(path, (self.side, self.side), self.scale), self._scratch.tell()
+        pixels, offset = read_picture(path, (self.side, self.side), self.scale, self.aligned), self._scratch.tell()
         with naming(tempfile.gettempdir()):
             self._scratch.write(pixels.tobytes())
             self._scratch.flush()

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from esa.data.aligning import OVERSAMPLING, align
 from esa.files import PathLike, atomic
 from esa.hardware import without_bfloat16
 
@@ -29,13 +30,17 @@ _RESIZE = """
 """
 _BEFORE = """
 <ir_version: {ir}, opset_import: ["" : {opset}]>
-before (uint8[height, width, 3] image) => (uint8[1, 3, {side}, {side}] resized)
+before (uint8[height, width, 3] image) => (uint8[1, 3, {side}, {side}] resized, float[1] ratio)
 <int64[1] side = {{{side}}}, int64[1] first = {{0}}, float black = {{0}}, float white = {{255}}> {{
     planes = Transpose <perm=[2, 0, 1]> (image)
     batch = Unsqueeze(planes, first)
     r0 = Cast <to=1> (batch)
     {resize}
     resized = Cast <to=2> (r2)
+    shape = Shape <end=2> (image)
+    lengths = Cast <to=1> (shape)
+    tall, wide = Split <num_outputs=2> (lengths)
+    ratio = Div(wide, tall)
 }}
 """
 
@@ -45,23 +50,30 @@ class _Graph(nn.Module):
         super().__init__()
         self.probabilities = probabilities
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.probabilities(pixels)[0].float()
+    def forward(self, pixels: Tensor, aspect: Tensor | None = None) -> Tensor:
+        return self.probabilities(pixels if aspect is None else align(pixels[0], aspect)[None])[0].float()
 
 
-def write(path: PathLike, probabilities: Callable[[Tensor], Tensor], side: int, classes: Sequence[str]) -> None:
-    example = torch.zeros(1, 3, side, side, dtype=torch.uint8)
+def write(
+    path: PathLike,
+    probabilities: Callable[[Tensor], Tensor],
+    side: int,
+    classes: Sequence[str],
+    aligned: bool = False,
+) -> None:
+    side *= OVERSAMPLING if aligned else 1
+    links = {"resized": "pixels"} | ({"ratio": "aspect"} if aligned else {})
+    example = (torch.zeros(1, 3, side, side, dtype=torch.uint8), torch.ones(1))[: len(links)]
+    graph = _Graph(probabilities).eval()
     with without_bfloat16(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        probabilities(example)  # Whatever a learner computes or loads on first use must not be traced.
-        names: dict[str, Any] = {"input_names": ["pixels"], "output_names": ["probabilities"]}
-        program = torch.onnx.export(
-            _Graph(probabilities).eval(), (example,), opset_version=OPSET, verbose=False, **names
-        )
+        graph(*example)  # Whatever a learner computes or loads on first use must not be traced.
+        names: dict[str, Any] = {"input_names": list(links.values()), "output_names": ["probabilities"]}
+        program = torch.onnx.export(graph, example, opset_version=OPSET, verbose=False, **names)
     assert program
     network = program.model_proto
     resize = "".join(_RESIZE.format(m=n - 1, n=n, axis=4 - n, sides=", ".join(["side"] * n)) for n in (1, 2))
     before = onnx.parser.parse_model(_BEFORE.format(ir=network.ir_version, opset=OPSET, side=side, resize=resize))
-    model = onnx.compose.merge_models(before, network, [("resized", "pixels")])
+    model = onnx.compose.merge_models(before, network, list(links.items()), outputs=["probabilities"])
     _add_label(model.graph, classes)
     onnx.helper.set_model_props(model, {"classes": json.dumps(list(classes))})
     with atomic(path) as scratch:

@@ -26,6 +26,7 @@ def prediction_table(
     classes: Sequence[str],
     probabilities: Callable[[Tensor], Tensor | tuple[Tensor, Tensor]],
     scale: Scale | None = None,
+    aligned: bool = False,
 ) -> pd.DataFrame:
     """`probabilities` may also give a flag for each image that is unfamiliar."""
     rows: list[dict[str, Any]] = [{"path": str(path), "problem": "", "unfamiliar": False} for path in files]
@@ -35,7 +36,7 @@ def prediction_table(
             pictures, chunk = {}, range(start, min(start + FILES_AT_ONCE, len(files)))
             for index in chunk:
                 try:
-                    pictures[index] = read_picture(files[index], (side, side), scale)
+                    pictures[index] = read_picture(files[index], (side, side), scale, aligned)
                 except Unreadable as reason:
                     rows[index]["problem"] = str(reason)
             if pictures:

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 OVERSAMPLING = 4
 """`align` takes an image with this many times the side that it returns."""
-REACH = 2.5  # The crop, in standard deviations of the object's extent.
+REACH = 3.2  # The crop, in standard deviations of the object's extent.
 MOST_STRETCH = 2  # A thin object is widened, to use the pixels, but by no more than this.
 
 

@@ -44,7 +44,7 @@ def read_again(data: Dataset, side: int, aligned: bool) -> Dataset:
     for images in (data.train, data.test):
         if images.files is None:
             raise ValueError(
-                f"The options aligned and image_side need a folder of images, and {data.name} is none."
+                f"The options align_objects and image_side need a folder of images, and {data.name} is none."
             )
         parts.append(replace(images, pixels=read_all(images.files, side or SIDE, data.scale, aligned)))
     return Dataset(data.name, parts[0], parts[1])

@@ -44,7 +44,7 @@ class Learner(ABC):
         """K, the most images that may be kept."""
         per_class: Count = added(0)
         """Unless 0, the memory grows with the classes: by this many images for each, up to K."""
-        aligned: bool = added(False)
+        align_objects: bool = added(False)
         """For image files of one object on a plain background: crop to it, and turn its long axis upright."""
         image_side: Annotated[int, Field(ge=16, le=512)] | Literal[0] = added(0)
         """The pixels along each side at which image files are read; 0 for the usual number."""

@@ -203,7 +203,9 @@ class Trained(Stemmed):
             self.grow(task)
 
     def own_stem(self) -> Stem | None:
-        return PatchStem(self.image_shape) if self.settings.network == "patches" else None
+        if self.settings.network != "patches":
+            return None
+        return PatchStem(self.image_shape, upend=self.settings.align_objects)
 
     @classmethod
     def stem_revision(cls, settings: Any) -> int:

@@ -48,7 +48,9 @@ class RanPAC(Stemmed):
     _weight: Tensor | None = None
 
     def own_stem(self) -> Stem:
-        return PatchStem(self.image_shape, self.settings.filters, mirror=self.settings.mirror)
+        return PatchStem(
+            self.image_shape, self.settings.filters, mirror=self.settings.mirror, upend=self.settings.align_objects
+        )
 
     def start(self, images: Tensor) -> None:
         super().start(images)

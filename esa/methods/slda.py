@@ -46,7 +46,9 @@ class SLDA(Stemmed):
     _head: tuple[Tensor, Tensor] | None = None
 
     def own_stem(self) -> Stem:
-        return PatchStem(self.image_shape, self.settings.filters, mirror=self.settings.mirror)
+        return PatchStem(
+            self.image_shape, self.settings.filters, mirror=self.settings.mirror, upend=self.settings.align_objects
+        )
 
     def start(self, images: Tensor) -> None:
         super().start(images)

@@ -25,7 +25,9 @@ class SmallSLDA(SLDA):
         settings = self.settings
         budget, classes = settings.memory * math.prod(self.image_shape), settings.memory // IMAGES_PER_CLASS
         for filters in range(settings.filters, 0, -1):
-            stem = PatchStem(self.image_shape, filters, damped=0, mirror=settings.mirror)
+            stem = PatchStem(
+                self.image_shape, filters, damped=0, mirror=settings.mirror, upend=settings.align_objects
+            )
             floats = math.comb(stem.width + 1, 2) + classes * stem.width
             if count_bytes(stem.state_dict()) + 4 * floats + 8 * classes * TASKS <= budget:
                 break

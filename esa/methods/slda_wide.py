@@ -25,4 +25,6 @@ class WideSLDA(SLDA):
         return two_layers.REVISION
 
     def own_stem(self) -> TwoLayerStem:
-        return TwoLayerStem(self.image_shape[0], self.settings.filters, self.settings.mirror)
+        return TwoLayerStem(
+            self.image_shape[0], self.settings.filters, self.settings.mirror, self.settings.align_objects
+        )

@@ -31,7 +31,7 @@ def _cpu(dataset: str, method: str, memory: int) -> Options:
     if method == "gdumb":
         length = {"epochs": 8, "batch": 128} if dataset == "cifar100" else {"epochs": 32, "batch": 64}
     network = {"network": "mlp", "mirror": False} if _is_digits(dataset) else {"network": "patches"}
-    return network | length | {"clip": _CLIPS.get(dataset, 1.0)} | _from_papers(dataset, method)
+    return network | length | {"clip": _CLIPS.get(dataset, 1.0)} | _reading(dataset) | _from_papers(dataset, method)
 
 
 def _convnet(dataset: str, method: str, memory: int) -> Options:
@@ -44,7 +44,7 @@ def _convnet(dataset: str, method: str, memory: int) -> Options:
         "augment": augment,
         "mirror": not _is_digits(dataset),
     }
-    return shared | _from_papers(dataset, method) | _on_pixels(dataset, method)
+    return shared | _reading(dataset) | _from_papers(dataset, method) | _on_pixels(dataset, method)
 
 
 def _resnet(dataset: str, method: str, memory: int) -> Options:
@@ -77,6 +77,10 @@ def _pretrained(dataset: str, method: str, memory: int) -> Options:
     # Its native 224 pixels cost twice as much.
     stem = {"weights": "facebook/dinov2-small", "resolution": 168}
     return _cpu(dataset, method, memory) | {"network": "pretrained"} | stem
+
+
+def _reading(dataset: str) -> Options:
+    return {"align_objects": True} if dataset == "zoolake" else {}
 
 
 def _from_papers(dataset: str, method: str) -> Options:

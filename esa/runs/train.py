@@ -59,7 +59,7 @@ def train(experiment: Experiment, on_progress: Callable[[float], None] = lambda 
 
 def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
     settings = experiment.settings
-    data = read_again(load_dataset(experiment.dataset), settings.image_side, settings.aligned)
+    data = read_again(load_dataset(experiment.dataset), settings.image_side, settings.align_objects)
     split, identity = split_for(experiment, data), identify(experiment, data.fingerprint)
     learner = find_method(experiment.method)(settings, experiment.seed)
     made_with = provenance(learner.device)

@@ -43,9 +43,11 @@ class PatchStem(Stem):
     directions: Tensor
     damping: Tensor
 
-    def __init__(self, shape: Sequence[int], filters: int = 160, damped: int = 64, mirror: bool = True) -> None:
+    def __init__(
+        self, shape: Sequence[int], filters: int = 160, damped: int = 64, mirror: bool = True, upend: bool = False
+    ) -> None:
         super().__init__()
-        self.width, self.mirror = filters * 18, mirror
+        self.width, self.mirror, self.upend = filters * 18, mirror, upend
         self.register_buffer("filters", torch.zeros(filters, shape[0], SIDE, SIDE))
         self.register_buffer("offsets", torch.zeros(filters))
         self.register_buffer("mean", torch.zeros(self.width))
@@ -56,12 +58,13 @@ class PatchStem(Stem):
     @property
     def variant(self) -> str:
         device = self.filters.device
-        return f"patches {REVISION} {device.type} {has_bfloat16(device)} {self.mirror} {len(self.damping)}"
+        variant = f"patches {REVISION} {device.type} {has_bfloat16(device)} {self.mirror} {len(self.damping)}"
+        return variant + " upended" * self.upend
 
     def fit(self, images: Tensor) -> None:
         sample = images[torch.randperm(len(images))[:STATISTICS_IMAGES]]
         self._draw_filters(sample[:FILTER_IMAGES])
-        self._measure(self.responses(sample).cpu().double())
+        self._measure(self._both_ways_up(self.responses, sample).cpu().double())
 
     def _draw_filters(self, images: Tensor) -> None:
         """Whitened patches of unit length, folded with the whitening into one convolution."""
@@ -118,6 +121,6 @@ class PatchStem(Stem):
 
     def forward(self, images: Tensor) -> Tensor:
         # Float64 on the CPU, so that an image's features do not depend on its companions in a batch.
-        features = ((self.responses(images) - self.mean) / self.deviation).cpu().double()
+        features = ((self._both_ways_up(self.responses, images) - self.mean) / self.deviation).cpu().double()
         directions, damping = self.directions.cpu().double(), self.damping.cpu().double()
         return (features - (features @ directions.T * damping) @ directions).float().bfloat16()

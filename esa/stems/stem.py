@@ -1,6 +1,7 @@
 """What learners and the cache need of a stem."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from torch import Tensor, nn
 
@@ -9,6 +10,8 @@ class Stem(nn.Module, ABC):
     """Images as bytes in, `width` bfloat16 features out, on the CPU. Its state is fixed after `fit`."""
 
     width: int
+    upend = False
+    """Whether to add the features of each image upside down. An aligned object can come either way up."""
 
     @property
     @abstractmethod
@@ -18,3 +21,6 @@ class Stem(nn.Module, ABC):
     @abstractmethod
     def fit(self, images: Tensor) -> None:
         """Settle the state, from the first task's images."""
+
+    def _both_ways_up(self, responses: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+        return responses(images) + responses(images.flip(2)) if self.upend else responses(images)

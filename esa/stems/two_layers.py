@@ -89,9 +89,9 @@ class TwoLayerStem(Stem):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, channels: int, filters: int, mirror: bool = True) -> None:
+    def __init__(self, channels: int, filters: int, mirror: bool = True, upend: bool = False) -> None:
         super().__init__()
-        self.mirror, self.width = mirror, filters * (18 + 8 * SECOND_FILTERS)
+        self.mirror, self.upend, self.width = mirror, upend, filters * (18 + 8 * SECOND_FILTERS)
         self.first = _Filters(25 * channels, filters)
         self.squeeze = _Affine(2 * filters, min(CHANNELS, 2 * filters))
         self.second = _Filters(4 * min(CHANNELS, 2 * filters), SECOND_FILTERS * filters)
@@ -100,7 +100,8 @@ class TwoLayerStem(Stem):
 
     @property
     def variant(self) -> str:
-        return f"two layers {REVISION} {self.mirror} {self.mean.device.type} {has_bfloat16(self.mean.device)}"
+        device = self.mean.device
+        return f"two layers {REVISION} {self.mirror} {device.type} {has_bfloat16(device)}" + " upended" * self.upend
 
     def fit(self, images: Tensor) -> None:
         sample = images[torch.randperm(len(images))[:FIT_IMAGES]]
@@ -111,7 +112,7 @@ class TwoLayerStem(Stem):
         self.squeeze.centre.copy_(mean)
         self.squeeze.weight.copy_(axes[:, -self.squeeze.weight.shape[1] :])
         self.second.fit(_patches(self.squeeze(pooled), 2), floor=1e-6, relative_floor=0.02)
-        variances, mean = torch.var_mean(self._responses(sample), 0, correction=0)
+        variances, mean = torch.var_mean(self._both_ways_up(self._responses, sample), 0, correction=0)
         self.mean.copy_(mean)
         # A floor, so that a filter which the first task hardly stirs does not drown the rest later.
         self.deviation.copy_((variances + 0.1 * variances.mean() + 1e-3 / self.width).sqrt())
@@ -138,4 +139,4 @@ class TwoLayerStem(Stem):
         return torch.cat([self._both_layers(chunk) + self._both_layers(chunk.flip(2)) for chunk in chunks])
 
     def forward(self, images: Tensor) -> Tensor:
-        return ((self._responses(images) - self.mean) / self.deviation).cpu().bfloat16()
+        return ((self._both_ways_up(self._responses, images) - self.mean) / self.deviation).cpu().bfloat16()
