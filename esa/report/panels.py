@@ -115,7 +115,7 @@ def _x_axis(panel: Axes, values: pd.Series, log: bool, most: int) -> None:
     if log:
         ticks = np.unique(values)
         panel.set_xscale("log")
-        panel.set_xticks(ticks[:: math.ceil(len(ticks) / most)])
+        panel.set_xticks(ticks[:: math.ceil(len(ticks) / (most - 0.4))])  # A little further apart, for "0.001".
         panel.xaxis.set_minor_locator(NullLocator())
     else:
         panel.xaxis.set_major_locator(MaxNLocator(most, integer=values.dtype.kind == "i", min_n_ticks=1))
