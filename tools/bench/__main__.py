@@ -87,8 +87,12 @@ def folders(folder: Path) -> Rows:
 
 def table(folder: Path) -> Rows:
     command = [sys.executable, "-m", "papermill", str(NOTEBOOKS / "table3.ipynb"), str(folder / "out.ipynb")]
-    taken = seconds(partial(subprocess.run, command, check=True, capture_output=True))
-    yield "Table 3 from stored runs, the whole papermill call", f"{taken:.1f} s", "15 s"
+    for what, parameters, aim in (
+        ("overlap 0.5", ["-p", "overlap", "0.5"], "15 s"),
+        ("all three overlaps", [], "–"),
+    ):
+        taken = seconds(partial(subprocess.run, command + parameters, check=True, capture_output=True))
+        yield f"Table 3 from stored runs, {what}: the whole papermill call", f"{taken:.1f} s", aim
 
 
 if __name__ == "__main__":
