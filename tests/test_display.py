@@ -55,6 +55,7 @@ def test_the_best_incremental_method_is_marked_whichever_way_is_better():
     assert marked(tables.beside_poster(CONTEST, "A")) == ["42.0"]
     assert marked(tables.beside_poster(CONTEST, "I")) == ["9.0"]
     assert marked(tables.summary(over_seeds("esa", 30))) == []
+    assert marked(tables.beside_poster(over_seeds("esa", 30) + over_seeds("er", 20), "I")) == [], "I needs Joint"
 
 
 def test_a_tables_file_holds_means_deviations_and_intervals_as_numbers():

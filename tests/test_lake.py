@@ -60,6 +60,8 @@ def assert_no_frame_is_parted(data):
 def test_the_tasks_are_the_months_and_no_frame_is_on_two_sides(lake):
     data = esa.load_dataset("zoolake")
     assert [set(task.labels) for task in esa.make_split(data)] == [set(month) for month in MONTHS]
+    setting = esa.Experiment("zoolake")
+    assert len(esa.make_split(data, setting.tasks, setting.overlap, setting.imbalance, 1, setting.order)) == 3
     assert_no_frame_is_parted(data)
 
 

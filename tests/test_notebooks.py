@@ -106,6 +106,14 @@ def test_an_ablation_takes_a_small_dataset_and_a_method_file(name, tmp_path, toy
     assert "mine.py" in finished.stderr
 
 
+@pytest.mark.parametrize(("name", "methods"), [("table3", "esa,icarl"), ("tuning", "slda")])
+def test_a_notebook_takes_a_few_of_its_methods(name, methods, tmp_path, monkeypatch):
+    monkeypatch.setenv("ESA_STORED_ONLY", "1")
+    finished = run_notebook(name, tmp_path, methods=methods)
+    assert finished.returncode == 0, finished.stderr
+    assert "Trained 0 runs" in finished.stderr
+
+
 def test_papermill_fails_on_a_misspelled_parameter(tmp_path):
     finished = run_notebook("table3", tmp_path, overlp=0.5)
     assert finished.returncode == 1

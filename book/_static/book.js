@@ -5,7 +5,7 @@ function keepFiguresWhole(box) {
   const update = () => {
     hint.hidden = box.scrollWidth <= box.clientWidth + 1;
     const right = box.getBoundingClientRect().right;
-    const cells = [...box.querySelectorAll("td:not(:first-child), thead th:not(:first-child, [colspan])")].map((cell) => {
+    const cells = [...box.querySelectorAll("td:not(:first-child), thead th:not(:first-child):is([colspan='1'], :not([colspan]))")].map((cell) => {
       const text = document.createRange();
       text.selectNodeContents(cell);
       const place = text.getBoundingClientRect();

@@ -51,7 +51,8 @@ def _winners(measured: pd.DataFrame, measure: str) -> list[tuple[str, str]]:
     """The best incremental method of each setting, where there is a contest. Ties as printed all win."""
     mean = measured[measured["method"] != "Joint"].groupby(["setting", "method"])[measure].mean().dropna().round(1)
     by_setting = (-mean if measure in LOWER_IS_BETTER else mean).groupby("setting")
-    return list(mean.index[(by_setting.rank(method="min", ascending=False) == 1) & (by_setting.transform(len) > 1)])
+    first, rivals = by_setting.rank(method="min", ascending=False) == 1, by_setting.size() > 1
+    return [cell for cell in mean.index[first] if rivals[cell[0]]]
 
 
 def summary(runs: Runs, measure: str = "A") -> pd.DataFrame:

@@ -20,6 +20,8 @@ def _row(run: Run) -> dict[str, object]:
     measured = {
         "accuracy": run.accuracy,
         "average_accuracy": run.average_accuracy,
+        "mean_recall": run.mean_recall,
+        "next_month": run.next_month(),
         "forgetting": run.forgetting,
         **run.accuracy_by_frequency,
         "processor_seconds": run.processor_seconds,
