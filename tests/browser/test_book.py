@@ -11,6 +11,8 @@ from tests.toys import BOOK, ROOT
 PAGES = [f"{name}.html" for name in parse_toc_yaml(ROOT / "_toc.yml")]
 WIDTHS = (1280, 390)
 
+# The sidebar slides after a resize. Until it rests, a script sees layouts that are never painted.
+AT_REST = "() => Promise.allSettled(document.getAnimations().map(each => each.finished)).then(() => null)"
 BROKEN_IMAGES = "() => [...document.images].filter(image => !image.naturalWidth).map(image => image.src)"
 UNRENDERED_FORMULAS = """() => [...document.querySelectorAll('article .math')]
     .filter(each => !each.querySelector('mjx-container') || each.querySelector('mjx-merror'))
@@ -82,6 +84,7 @@ def test_a_page_can_be_read_and_its_links_lead_somewhere(tab, site, page):
     assert tab.locator("a.csv").count() == tab.locator(".remake").count() == tables
     for width in WIDTHS:
         tab.set_viewport_size({"width": width, "height": 900})
+        tab.evaluate(AT_REST)
         assert not tab.evaluate(CUT_OFF), f"at {width} pixels"
         assert not tab.evaluate(HALF_SHOWN), f"at {width} pixels"
         assert tab.evaluate(SMALLEST_LETTERS) >= 9, f"at {width} pixels"
