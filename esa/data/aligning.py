@@ -21,7 +21,7 @@ def align(image: Tensor, aspect: Tensor) -> Tensor:
     pixels, side = image.float(), image.shape[-1]
     background = torch.cat([pixels[:, 0], pixels[:, -1], pixels[:, :, 0], pixels[:, :, -1]], 1).mean(1)
     foreground = pixels - background[:, None, None]
-    # Less the mean, so that the noise of a wide background does not outweigh a small object.
+    # Less half its mean, so that the noise of a wide background does not outweigh a small object.
     contrast = foreground.abs().mean(0)
     mass = (contrast - contrast.mean() / 2).clamp_min(0) + 1e-6
     mass = mass / mass.sum()

@@ -50,7 +50,8 @@ def _id(path: Path) -> str:
 
 
 def _label(path: Path) -> str:
-    return path.parents[path.parent.name == "training_data"].name
+    """In Eawag's archive, a class's images lie one folder further down."""
+    return path.parent.parent.name if path.parent.name == "training_data" else path.parent.name
 
 
 def _fetch(folder: Path) -> None:

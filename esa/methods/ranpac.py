@@ -12,11 +12,10 @@ from torch.nn import functional as F
 from esa.checks import Positive, PositiveCount
 from esa.engine.ladders import THREES
 from esa.engine.stemmed import Stemmed
+from esa.methods.slda import with_task
 from esa.stems.patches import PatchStem
 from esa.stems.stem import Stem
 from esa.streams import generator, seeded
-
-CHUNK = 2048
 
 
 class RanPAC(Stemmed):
@@ -70,13 +69,8 @@ class RanPAC(Stemmed):
     def update(self, images: Tensor, labels: Tensor) -> None:
         if len(self.counts) == 1:
             self.start(images)
-        sums, gram = F.pad(self.sums, (0, 0, 0, len(self.classes) - len(self.sums))), self.gram.numpy().copy()
-        for start in range(0, len(labels), CHUNK):
-            units = self.expand(images[start : start + CHUNK])
-            sums.index_add_(0, labels[start : start + CHUNK], units)
-            gram = lapack.ssfrk(*units.T.shape, 1, units.numpy().T, 1, gram, overwrite_c=True)
-            self.on_progress((start + len(units)) / len(labels))
-        self.sums, self.gram, self._weight = sums, torch.from_numpy(gram), None
+        self.sums, self.gram = with_task(self, self.sums, self.gram, self.expand, images, labels)
+        self._weight = None
 
     def solve(self) -> Tensor:
         """Classes × units. The units share a large mean, which is too much for single precision."""

@@ -1,6 +1,7 @@
 """Streaming LDA: a closed-form head on fixed features. It keeps sums, and no images."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,31 @@ from torch.nn import functional as F
 
 from esa.checks import PositiveCount
 from esa.engine.ladders import THREES
+from esa.engine.learner import Learner
 from esa.engine.state import count_bytes
 from esa.engine.stemmed import Stemmed
 from esa.stems.patches import PatchStem
 from esa.stems.stem import Stem
 
 CHUNK = 2048
+
+
+def with_task(
+    learner: Learner,
+    sums: Tensor,
+    moment: Tensor,
+    encode: Callable[[Tensor], Tensor],
+    images: Tensor,
+    labels: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Copies of the sums by class and of the packed sum of x xᵀ, with a task's features added."""
+    sums, packed = F.pad(sums, (0, 0, 0, len(learner.classes) - len(sums))), moment.numpy().copy()
+    for start in range(0, len(labels), CHUNK):
+        features = encode(images[start : start + CHUNK]).float()
+        sums.index_add_(0, labels[start : start + CHUNK], features)
+        packed = lapack.ssfrk(*features.T.shape, 1, features.numpy().T, 1, packed, overwrite_c=True)
+        learner.on_progress((start + len(features)) / len(labels))
+    return sums, torch.from_numpy(packed)
 
 
 class SLDA(Stemmed):
@@ -62,13 +82,8 @@ class SLDA(Stemmed):
     def update(self, images: Tensor, labels: Tensor) -> None:
         if len(self.counts) == 1:
             self.start(images)
-        sums, moment = F.pad(self.sums, (0, 0, 0, len(self.classes) - len(self.sums))), self.moment.numpy().copy()
-        for start in range(0, len(labels), CHUNK):
-            features = self.encode(images[start : start + CHUNK]).float()
-            sums.index_add_(0, labels[start : start + CHUNK], features)
-            moment = lapack.ssfrk(*features.T.shape, 1, features.numpy().T, 1, moment, overwrite_c=True)
-            self.on_progress((start + len(features)) / len(labels))
-        self.sums, self.moment, self._head = sums, torch.from_numpy(moment), None
+        self.sums, self.moment = with_task(self, self.sums, self.moment, self.encode, images, labels)
+        self._head = None
 
     def solve(self, factor: Any = None) -> tuple[Tensor, Tensor]:
         """The weights and biases of the linear head."""

@@ -20,7 +20,7 @@ from esa.runs.record import Run
 from esa.runs.sweep import SweepError, sweep
 from esa.runs.tuning import choices_for, with_choices
 
-_AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory", "protocol")
+_AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory")
 
 
 def _require_stored(experiments: Sequence[Experiment]) -> None:
@@ -47,10 +47,6 @@ class Chapter(Page):
         check_run_count(prod(map(len, [*axes.values(), self.methods, self.seeds])))
         fixed = {name: values[name] for name in ("recipe", "evaluate_on", "split") if name in values}
         combinations = (dict(zip(axes, each, strict=True)) | fixed for each in product(*axes.values()))
-        # "cil-lt" is the book's own split.
-        combinations = (
-            {n: v for n, v in each.items() if (n, v) != ("protocol", "cil-lt")} for each in combinations
-        )
         self.settings = list(dict.fromkeys(self._with_options(Experiment(**each), "esa") for each in combinations))
         """One experiment per column of a table, still to be given a method and a seed."""
         self.experiments()

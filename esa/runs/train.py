@@ -41,8 +41,6 @@ def split_for(experiment: Experiment, data: Dataset) -> Split:
     used = data.validation if validating else data
     if experiment.protocol is not None:
         return _generate(used, seed=experiment.seed, protocol=experiment.protocol)
-    if used.is_stream:
-        return make_split(used)
     assert experiment.tasks is not None
     if find_recipe(experiment.recipe).fixed_split:
         return split_in_order(used, int(experiment.tasks))
