@@ -26,7 +26,7 @@ def _is_digits(dataset: str) -> bool:
 def _cpu(dataset: str, method: str, memory: int) -> Options:
     # Small datasets, and GDumb's memory, need more passes for a useful number of steps.
     length = {"epochs": 5, "batch": 128}
-    if dataset not in ("mnist", "cifar10", "cifar100"):
+    if dataset not in ("mnist", "cifar10", "cifar100", "zoolake"):
         length = {"epochs": 10, "batch": 64}
     if method == "gdumb":
         length = {"epochs": 8, "batch": 128} if dataset == "cifar100" else {"epochs": 32, "batch": 64}
