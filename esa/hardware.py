@@ -1,11 +1,16 @@
-"""The device to train on, and its precision."""
+"""The device to train on, its precision, and the processor's cores."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 import torch
+
+MOST_THREADS = 4  # More would queue for the interpreter, and each may hold a large image.
+Item, Result = TypeVar("Item"), TypeVar("Result")
 
 _allowed = ContextVar("bfloat16", default=True)
 
@@ -39,3 +44,15 @@ def without_bfloat16() -> Iterator[None]:
         yield
     finally:
         _allowed.reset(token)
+
+
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, with a core for each. It is for steps too small for torch to share out by itself."""
+    cores = torch.get_num_threads()
+    if cores == 1 or len(items) == 1:
+        return list(map(work, items))
+    try:
+        with ThreadPoolExecutor(min(cores, MOST_THREADS), initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(cores)

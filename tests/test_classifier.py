@@ -206,3 +206,11 @@ def test_papermill_learns_a_month_keeps_the_last_model_and_predicts(months, fres
     predicted = run_notebook("predict", tmp_path, images="fresh", model="new.esa", output="labels.csv")
     assert predicted.returncode == 0, predicted.stderr
     assert pd.read_csv(tmp_path / "labels.csv")["label"].tolist() == ["cod0"] * 5 + ["eel1"] * 5 + ["'=pike"] * 5
+
+
+def test_the_default_file_is_small_and_the_books_method_is_a_choice(tmp_path):
+    model = esa.Classifier()
+    model.learn(write_images(tmp_path / "month", {"cod0": 12, "eel1": 12}))
+    model.save(tmp_path / "model.esa")
+    assert (tmp_path / "model.esa").stat().st_size < 17e6
+    assert esa.Classifier("slda_wide").settings["filters"] == esa.Experiment(method="slda_wide").settings.filters

@@ -2,15 +2,17 @@
 
 import struct
 import unicodedata
+import warnings
 
 import numpy as np
 import pytest
+import torch
 from PIL import ExifTags, Image
 
 import esa
 from esa.data import pictures
 from esa.data.folders import labelled_files, similar_names, unlabelled_files
-from esa.data.pictures import Unreadable, read_picture
+from esa.data.pictures import Unreadable, read_each, read_picture
 from tests.toys import write_images
 
 GREY = np.repeat(np.arange(0, 256, 17, dtype=np.uint8), 8).reshape(16, 8)
@@ -141,3 +143,16 @@ def test_a_tiff_of_five_bands_is_not_called_another_format(tmp_path):
     Image.new("L", (8, 8)).save(tmp_path / "bands.tif", tiffinfo={ExifTags.Base.SamplesPerPixel: 5})
     with pytest.raises(Unreadable, match=r"a TIFF file .* bands"):
         read_picture(tmp_path / "bands.tif", (8, 8))
+
+
+def test_several_cores_read_what_one_reads_and_leave_warnings_on(tmp_path):
+    paths = sorted(write_images(tmp_path, {"cod0": 150}).glob("*/*"))
+    paths[140].write_text("no image")
+    filters, cores = list(warnings.filters), torch.get_num_threads()
+    read = {}
+    for count in (1, 3):
+        torch.set_num_threads(count)
+        read[count] = list(read_each(paths, 16, aligned=True))
+        assert torch.get_num_threads() == count and isinstance(read[count].pop(140), Unreadable)
+    torch.set_num_threads(cores)
+    assert np.array_equal(read[1], read[3]) and warnings.filters == filters

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import esa
+from esa.classifier.model_file import ModelFiles
 from tests.test_pretrained import save_model
 from tests.toys import FIXTURES, small_classifier, write_images
 
@@ -141,3 +142,13 @@ def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh,
     found = [session.run(None, {"image": np.asarray(Image.open(path).convert("RGB"))}) for path in table["path"]]
     assert [label.item() for label, _ in found] == table["label"].tolist()
     assert [shares.max() for _, shares in found] == pytest.approx(table["confidence"].tolist(), abs=0.05)
+
+
+def test_a_level_of_the_former_measure_is_set_again_from_the_held_out_images(month, fresh, tmp_path):
+    model, files, path = taught(month, hold_out=20), ModelFiles(), tmp_path / "old.esa"
+    model.learn(write_images(tmp_path / "more", dict.fromkeys(SIZES, 60), seed=3))
+    model.save(path)
+    saved = files.read(path)
+    assert saved.pop("strange_above") is not None
+    files.write(saved | {"unfamiliar_above": -0.9}, path)
+    pd.testing.assert_frame_equal(esa.Classifier.load(path).predict(fresh), model.predict(fresh))

@@ -19,6 +19,11 @@ def best_method(backbone: str) -> str:
     return "slda_wide" if backbone == "patches" else "slda"
 
 
+def compact(method: str) -> dict[str, Any]:
+    """The options of a method that the user did not name. They keep its statistics at 16 MB."""
+    return {"filters": 48} if method == "slda_wide" else {}
+
+
 def settings_for(method: str, backbone: str, memory: int, options: Mapping[str, Any]) -> Learner.Settings:
     """The recipe's schedule for a user's data, with the values that were tuned on CIFAR-100."""
     if method not in METHODS:

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from esa.checks import Count, checked, unknown
 from esa.classifier import confidence, weights
-from esa.classifier.choices import best_method, refuse_files, settings_for
+from esa.classifier.choices import best_method, compact, refuse_files, settings_for
 from esa.classifier.confidence import Prior
 from esa.classifier.evaluation import WORST, Evaluation, most_confident_errors
 from esa.classifier.intake import Intake
@@ -42,9 +42,9 @@ class Classifier:
     """Learns classes by name, from images that may be gone by the next update.
 
     `backbone` is "patches", which needs no download; "pretrained"; or a model's name on the Hugging Face hub,
-    or its folder. `method` is one of the book's, by default the best for that backbone. `memory` is K, for the
-    methods that keep images. `hold_out` is the most images per class to keep aside for recall and
-    calibration.
+    or its folder. `method` is one of the book's. By default it is the best for that backbone, narrowed to give
+    a small file. `memory` is K, for the methods that keep images. `hold_out` is the most images per class to
+    keep aside for recall and calibration.
     """
 
     def __init__(
@@ -60,7 +60,8 @@ class Classifier:
         self.backbone = os.fspath(backbone)
         self.method = method or best_method(self.backbone)
         self.hold_out: int = checked("hold_out", hold_out, Count)
-        settings = settings_for(self.method, self.backbone, memory, options or {})
+        options = {**({} if method else compact(self.method)), **(options or {})}
+        settings = settings_for(self.method, self.backbone, memory, options)
         self._knowledge = Knowledge(new_learner(self.method, settings, checked("seed", seed, Count)))
         self._history: list[list[Any]] = []
         self._scale: Scale | None = None
@@ -284,7 +285,7 @@ class Classifier:
             "learner": self._learner.state(),
             "ledger": self._ledger.state(self.classes),
             "temperature": self._knowledge.temperature,
-            "unfamiliar_above": self._knowledge.unfamiliar_above,
+            "strange_above": self._knowledge.unfamiliar_above,
             "history": self._history,
             "scale": self._scale,
             "scale_is_settled": self._scale_is_settled,
@@ -318,7 +319,8 @@ class Classifier:
         learner = new_learner(self.method, METHODS[self.method].Settings.parse(settings), saved["seed"])
         learner.load_state(state)
         ledger = Ledger.of(saved["ledger"], learner.classes)
-        self._knowledge = Knowledge(learner, ledger, saved["temperature"], saved.get("unfamiliar_above"))
+        # Some files hold an "unfamiliar_above", which is a level of another measure.
+        self._knowledge = Knowledge(learner, ledger, saved["temperature"], saved.get("strange_above"))
         self.backbone, self._history = saved["backbone"], saved.get("history", [])
         # Version 1 had no scale, and must go on reading images as it did.
         self._scale = Scale(*saved["scale"]) if saved.get("scale") else None

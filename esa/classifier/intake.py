@@ -15,7 +15,7 @@ import torch
 from esa.data.dataset import image_id
 from esa.data.depth import Scale
 from esa.data.folders import labelled_files
-from esa.data.pictures import NEARLY_BLACK, Unreadable, read_picture
+from esa.data.pictures import NEARLY_BLACK, Unreadable, read_each
 from esa.data.scenes import thumbnail
 from esa.engine.learner import Task
 from esa.files import PathLike, naming
@@ -23,6 +23,7 @@ from esa.progress import counted
 
 PORTION_IMAGES = 8192
 PORTION_BYTES = 2**27
+UNLABELLED = "it has no label, or lies outside the classes' folders"
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -64,12 +65,14 @@ class Intake:
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryFile()
         copies = defaultdict(list)
+        pictures = read_each(self.labelled, self.side, self.scale, self.aligned)
         for path, label in counted(self.files, "Reading"):
-            try:
-                item = self._read(path, label)
+            picture = next(pictures) if label else Unreadable(UNLABELLED)
+            if isinstance(picture, Unreadable):
+                self.skipped.append((str(path), str(picture)))
+            else:
+                item = self._kept(picture, path, label)
                 copies[item.id].append(item)
-            except Unreadable as reason:
-                self.skipped.append((str(path), str(reason)))
         for _, items in sorted(copies.items()):
             if len(labels := sorted({item.label for item in items})) > 1:
                 conflict = f"the same image is labelled {' and '.join(map(repr, labels))}"
@@ -86,10 +89,8 @@ class Intake:
     def __exit__(self, *_: object) -> None:
         self._scratch.close()
 
-    def _read(self, path: Path, label: str) -> Item:
-        if not label:
-            raise Unreadable("it has no label, or lies outside the classes' folders")
-        pixels, offset = read_picture(path, (self.side, self.side), self.scale, self.aligned), self._scratch.tell()
+    def _kept(self, pixels: np.ndarray, path: Path, label: str) -> Item:
+        offset = self._scratch.tell()
         with naming(tempfile.gettempdir()):
             self._scratch.write(pixels.tobytes())
             self._scratch.flush()

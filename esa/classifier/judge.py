@@ -24,7 +24,7 @@ def answers(learner: Learner, images: Tensor) -> list[str]:
 
 
 class Judge:
-    """With SLDA, an image is strange if little of its whitened feature lies in the span of the class means.
+    """With SLDA, an image is strange if it goes only a short way towards its best class's mean, and ends far off.
 
     Other methods have no covariance. With them it is strange if the best class hardly leads.
     """
@@ -35,8 +35,7 @@ class Judge:
             sizes = learner.counts.sum(0)[:, None]
             self._factor, self._centre = learner.factor(), learner.sums.sum(0) / sizes.sum()
             self._head = learner.head(self._factor)
-            # Centred, the means span one direction fewer than there are classes.
-            self._span = torch.linalg.qr(self._whitened(learner.sums / sizes)[1:].T).Q
+            self._means = self._whitened(learner.sums / sizes)
 
     def _whitened(self, features: Tensor) -> Tensor:
         centred = (features - self._centre).numpy().T
@@ -51,10 +50,12 @@ class Judge:
             best = (scores := self.learner.scores(images)).topk(min(2, len(self.learner.classes))).values
             return scores, best[:, -1] - best[:, 0]
         features = self.learner.encode(images).float()
-        whitened = self._whitened(features)
+        scores, whitened = F.linear(features, *self._head), self._whitened(features)
         if len(self.learner.classes) == 1:
-            return F.linear(features, *self._head), whitened.norm(dim=1)
-        return F.linear(features, *self._head), -(F.normalize(whitened) @ self._span).norm(dim=1)
+            return scores, whitened.norm(dim=1)
+        means = self._means[scores.argmax(1)]
+        way = (whitened * means).sum(1) / means.square().sum(1).clamp_min(1e-12)  # 0 at the centre, 1 at the mean.
+        return scores, -way / (whitened - means).norm(dim=1).clamp_min(1e-6)
 
 
 def threshold(strangeness: Tensor) -> float:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from esa.data.depth import Scale
-from esa.data.pictures import NEARLY_BLACK, Unreadable, darkness_warnings, read_picture
+from esa.data.pictures import NEARLY_BLACK, Unreadable, darkness_warnings, read_each
 from esa.progress import counted
 
 FILES_AT_ONCE = 512
@@ -34,11 +34,11 @@ def prediction_table(
     with counted(None, "Predicting", total=len(files)) as bar:
         for start in range(0, len(files), FILES_AT_ONCE):
             pictures, chunk = {}, range(start, min(start + FILES_AT_ONCE, len(files)))
-            for index in chunk:
-                try:
-                    pictures[index] = read_picture(files[index], (side, side), scale, aligned)
-                except Unreadable as reason:
-                    rows[index]["problem"] = str(reason)
+            for index, picture in enumerate(read_each(files[start : chunk.stop], side, scale, aligned), start):
+                if isinstance(picture, Unreadable):
+                    rows[index]["problem"] = str(picture)
+                else:
+                    pictures[index] = picture
             if pictures:
                 images = torch.from_numpy(np.stack(list(pictures.values()))).permute(0, 3, 1, 2)
                 found = probabilities(images)

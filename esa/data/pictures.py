@@ -12,9 +12,11 @@ from pillow_heif import register_heif_opener
 
 from esa.data.aligning import OVERSAMPLING, align
 from esa.data.depth import Scale, by_type, covering, range_of
+from esa.hardware import side_by_side
 
 SIDE = 32
 MAX_MEGAPIXELS = 80
+READ_AT_ONCE = 128
 # Named, because Pillow hands some other formats to outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "HEIF", "PPM", "JPEG2000")
 NEARLY_BLACK = 20  # Of 255. Twelve bits read as sixteen stay below it, even after resizing.
@@ -89,14 +91,31 @@ def read_picture(
     return align(torch.from_numpy(square).permute(2, 0, 1), aspect).permute(1, 2, 0).contiguous().numpy()
 
 
+def read_each(
+    paths: Sequence[Path], side: int, scale: Scale | None = None, aligned: bool = False
+) -> Iterator[np.ndarray | Unreadable]:
+    """Each file as a square picture, or the reason why it gives none. Several cores decode."""
+
+    def read(path: Path) -> np.ndarray | Unreadable:
+        try:
+            return read_picture(path, (side, side), scale, aligned)
+        except Unreadable as reason:
+            return Unreadable(str(reason))  # Without its traceback, which holds on to the decoded image.
+
+    for start in range(0, len(paths), READ_AT_ONCE):
+        # Threads restore each other's warning filters, so the caller's are put back here.
+        with warnings.catch_warnings(action="ignore"):
+            pictures = side_by_side(read, paths[start : start + READ_AT_ONCE])
+        yield from pictures
+
+
 def read_all(paths: Iterable[Path], side: int, scale: Scale | None = None, aligned: bool = False) -> np.ndarray:
     """Count × side × side × 3 bytes, from files that must all be readable."""
-    pictures = []
-    for path in paths:
-        try:
-            pictures.append(read_picture(path, (side, side), scale, aligned))
-        except Unreadable as reason:
-            raise Unreadable(f"{path} cannot be read: {reason}.") from None
+    paths, pictures = list(paths), []
+    for path, picture in zip(paths, read_each(paths, side, scale, aligned), strict=True):
+        if isinstance(picture, Unreadable):
+            raise Unreadable(f"{path} cannot be read: {picture}.")
+        pictures.append(picture)
     return np.stack(pictures)
 
 
