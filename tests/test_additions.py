@@ -60,10 +60,9 @@ def test_small_slda_uses_most_of_the_bytes_of_k_images_and_no_more(memory):
     assert 0.8 < model.kept_bytes() / (memory * 3 * 32 * 32) <= 1
 
 
-@pytest.mark.parametrize("method", ["slda_small", "slda_wide"])
-def test_a_method_that_builds_its_own_stem_refuses_pretrained_weights(method):
+def test_a_method_that_is_cut_to_a_budget_refuses_pretrained_weights():
     with pytest.raises(ValueError, match="use slda"):
-        esa.Experiment(method=method, recipe="pretrained")
+        esa.Experiment(method="slda_small", recipe="pretrained")
 
 
 def test_the_two_layer_stem_sees_each_image_alone_and_as_its_mirror_image():

@@ -12,6 +12,7 @@ from esa.engine.learner import seeded
 from esa.engine.state import count_bytes
 from esa.methods import METHODS
 from esa.runs.identity import identify
+from esa.stems.pretrained import PretrainedStem
 from tests.toys import FIXTURES, write_images
 
 
@@ -43,6 +44,32 @@ def test_kept_bytes_include_the_pretrained_network(tmp_path):
     contract.scores_after(learner, contract.toy_stream())
     network = count_bytes(load_file(tmp_path / "model.safetensors"))
     assert learner.kept_bytes() == count_bytes(learner.state()) + network
+
+
+@pytest.mark.parametrize("kind", ["transformer", "convolutional"])
+def test_lower_layers_add_features_before_the_last_ones(tmp_path, kind):
+    options, images = save_model(tmp_path, kind), contract.toy_stream()[0].images
+    last, more = (PretrainedStem(**options, device=torch.device("cpu"), layers=count)(images) for count in (1, 2))
+    lower = more.shape[1] - last.shape[1]
+    assert lower > 0 and more[:, lower:].equal(last)
+
+
+def test_wide_slda_keeps_its_own_stem_beside_a_pretrained_one(tmp_path):
+    options = save_model(tmp_path / "model")
+    make = contract.maker(METHODS["slda_wide"], filters=2, **options)
+    learners = [
+        contract.maker(METHODS["slda_wide"], filters=2)(),
+        contract.maker(METHODS["slda"], **options)(),
+        make(),
+    ]
+    for each in learners:
+        each.learn(task := contract.toy_stream()[0])
+    own, borrowed, joined = (each.encode(task.images) for each in learners)
+    assert joined.equal(torch.cat([own, borrowed], 1))
+    contract.resumes_from_its_state_alone(make)
+    save_model(tmp_path / "model", seed=1)
+    with pytest.raises(ValueError, match="no longer holds the weights"):
+        make().load_state(learners[-1].state())
 
 
 def test_features_are_extracted_once_for_all_seeds(tmp_path):

@@ -124,11 +124,17 @@ def test_an_evaluation_gives_each_classs_figures_and_its_pictures(month, fresh, 
     assert Image.open(tmp_path / "report/errors.png").width > 500
 
 
-@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "pretrained", "aligned"])
+@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "pretrained", "joined", "aligned"])
 def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh, tmp_path, kind):
     if kind == "pretrained":
         model = esa.Classifier(backbone=save_model(tmp_path / "weights")["weights"], options={"resolution": 28})
         model.learn(month)
+    elif kind == "joined":
+        options = {"resolution": 28, "filters": 4, "layers": 2}
+        model = esa.Classifier("slda_wide", save_model(tmp_path / "weights")["weights"], options=options)
+        model.learn(month)
+        model.save(tmp_path / "joined.esa")
+        model = esa.Classifier.load(tmp_path / "joined.esa")
     elif kind == "aligned":
         model = esa.Classifier(options={"filters": 4, "align_objects": True})
         model.learn(month)

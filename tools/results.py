@@ -18,17 +18,18 @@ from esa.runs.recipes import TUNED_FILE
 from esa.runs.search import Search, knobs_of, tune
 from esa.runs.store import SHIPPED_RUNS
 from esa.runs.train import split_for
-from esa.studies.additions import PRETRAINED
+from esa.studies import additions, lake
 from esa.studies.contest import DATASETS, TUNED
 from esa.studies.guard import GUARDED
-from tools import notebooks
+from tools import notebooks, sheets
 
 WITHOUT_STORED_RUNS = ("quickstart", "splits", "method", "learn", "predict")
 
 
 def write_tuned(workers: int) -> None:
-    wanted = [esa.Experiment(dataset, method) for dataset, method in product(DATASETS, TUNED)]
-    wanted += [esa.Experiment("cifar100", method, recipe="pretrained") for method in PRETRAINED]
+    wanted = [esa.Experiment(dataset, method) for dataset, method in product((*DATASETS, "zoolake"), TUNED)]
+    wanted += [esa.Experiment("cifar100", method, recipe="pretrained") for method in additions.PRETRAINED]
+    wanted += [esa.Experiment("zoolake", method, recipe="pretrained") for method in lake.PRETRAINED.values()]
     searches = [Search(each, knobs_of(each)) for each in wanted]
     chosen: dict[str, dict[str, dict[str, object]]] = {}
     for search in tune(searches, partial(esa.sweep, workers=workers)):
@@ -54,6 +55,14 @@ def write_splits() -> None:
         shipped.write_splits(splits, shipped.FOLDER / f"{dataset}.csv.xz")
 
 
+def write_lake() -> None:
+    """What the book shows of ZooLake itself."""
+    images = esa.load_dataset("zoolake").train
+    counts = pd.crosstab(pd.Index(images.labels, name="class"), images.months.astype(str))
+    write_csv(counts.reset_index(), lake.COUNTS)
+    sheets.write_classes(images)
+
+
 def write_costs(used: dict[str, set[Path]]) -> None:
     rows = [
         (name, len(paths), round(sum(esa.Run.load(path).processor_seconds for path in paths) / 3600, 2))
@@ -73,6 +82,7 @@ def main(workers: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "asked for")
         os.environ.update(ESA_RESULTS=str(SHIPPED_RUNS), ESA_RUN_LOG=str(log))
+        write_lake()
         write_tuned(workers)
         esa.sweep(GUARDED, workers=workers)
         tuning, used = take_log(log), {}

@@ -315,7 +315,7 @@ class Classifier:
         if saved["weights"]:
             settings |= {"weights": weights.unpack(saved["weights"])}
             # The file's checksum covers the weights. In version 1, the stem's digest also covered random ones.
-            state.get("stem", {}).clear()
+            state.get("stem", {}).pop("digest", None)
         learner = new_learner(self.method, METHODS[self.method].Settings.parse(settings), saved["seed"])
         learner.load_state(state)
         ledger = Ledger.of(saved["ledger"], learner.classes)

@@ -111,12 +111,14 @@ def read_each(
 
 def read_all(paths: Iterable[Path], side: int, scale: Scale | None = None, aligned: bool = False) -> np.ndarray:
     """Count × side × side × 3 bytes, from files that must all be readable."""
-    paths, pictures = list(paths), []
-    for path, picture in zip(paths, read_each(paths, side, scale, aligned), strict=True):
+    paths = list(paths)
+    # One block. Thousands of small arrays would pin the freed memory between them, at thirty times their size.
+    pictures = np.empty((len(paths), side, side, 3), np.uint8)
+    for row, picture in enumerate(read_each(paths, side, scale, aligned)):
         if isinstance(picture, Unreadable):
-            raise Unreadable(f"{path} cannot be read: {picture}.")
-        pictures.append(picture)
-    return np.stack(pictures)
+            raise Unreadable(f"{paths[row]} cannot be read: {picture}.")
+        pictures[row] = picture
+    return pictures
 
 
 def darkness_warnings(dark: Sequence[object], total: int) -> list[str]:

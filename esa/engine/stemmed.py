@@ -3,13 +3,15 @@
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar
 
+import torch
 from pydantic import BaseModel, Field, field_validator
 from torch import Tensor
 
-from esa.checks import added
+from esa.checks import PositiveCount, added
 from esa.engine.learner import Learner
 from esa.stems import patches, pretrained
 from esa.stems.cache import CachedStem, features_of, fit_once
+from esa.stems.joined import JoinedStem
 from esa.stems.pretrained import PretrainedStem
 from esa.stems.stem import Stem
 
@@ -31,12 +33,16 @@ class Stemmed(Learner):
         """A pretrained model to use as the stem: its name on the Hugging Face hub, or a folder."""
         resolution: Annotated[int, Field(ge=16, le=1024)] = added(224)
         """The side, in pixels, to which images are resized for that model."""
+        layers: PositiveCount = added(1)
+        """How many of its layers give features: the last, and others at even steps below it."""
 
     settings: Settings
     keeps: ClassVar[tuple[str, ...]] = ("stem",)
     stem: Stem | None = None
     caches_features = True
-    _cached_stem: CachedStem | None = None
+    joins_stems: ClassVar[bool] = False
+    """Whether pretrained weights come beside its own stem. Otherwise they take its place."""
+    _caches: tuple[CachedStem, ...] = ()
     _fit_seconds_saved = 0.0
 
     @abstractmethod
@@ -57,9 +63,12 @@ class Stemmed(Learner):
         self._create_stem()
 
     def _create_stem(self) -> None:
-        weights, resolution = self.settings.weights, self.settings.resolution
-        stem = PretrainedStem(weights, resolution, self.device) if weights else self.own_stem()
-        self.stem, self._cached_stem = stem and stem.to(self.device), None
+        settings = self.settings
+        stem = self.own_stem() if self.joins_stems or not settings.weights else None
+        if settings.weights:
+            borrowed = PretrainedStem(settings.weights, settings.resolution, self.device, settings.layers)
+            stem = JoinedStem(stem, borrowed) if stem else borrowed
+        self.stem, self._caches = stem and stem.to(self.device), ()
 
     def encode(self, images: Tensor) -> Tensor:
         """The stem's features, or the images where there is no stem."""
@@ -67,12 +76,14 @@ class Stemmed(Learner):
             return images
         if not self.caches_features:
             return features_of(self.stem, images)
-        self._cached_stem = self._cached_stem or CachedStem(self.stem)
-        return self._cached_stem(images)
+        self._caches = self._caches or tuple(map(CachedStem, self.stem.parts))
+        parts = [cache(images) for cache in self._caches]
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
     def kept_bytes(self) -> int:
         """All that it needs to predict, so a pretrained network too, which is no part of its state."""
-        return super().kept_bytes() + (self.stem.network_bytes if isinstance(self.stem, PretrainedStem) else 0)
+        parts = self.stem.parts if self.stem else []
+        return super().kept_bytes() + sum(part.network_bytes for part in parts if isinstance(part, PretrainedStem))
 
     def seconds_saved(self) -> float:
-        return self._fit_seconds_saved + (self._cached_stem.seconds_saved if self._cached_stem else 0.0)
+        return self._fit_seconds_saved + sum(cache.seconds_saved for cache in self._caches)

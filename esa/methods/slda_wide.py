@@ -3,9 +3,8 @@
 from pydantic import Field
 
 from esa.checks import PositiveCount
-from esa.engine.stemmed import OwnStemOnly
 from esa.methods.slda import SLDA
-from esa.stems import two_layers
+from esa.stems import pretrained, two_layers
 from esa.stems.two_layers import TwoLayerStem
 
 
@@ -13,8 +12,9 @@ class WideSLDA(SLDA):
     name, title = "slda_wide", "Wide SLDA"
     look = "#117733", "d"
     revision = 1
+    joins_stems = True
 
-    class Settings(OwnStemOnly, SLDA.Settings):
+    class Settings(SLDA.Settings):
         filters: PositiveCount = Field(192, le=384)
         """The first layer's filters. The second has five times as many. Bytes grow with their square."""
 
@@ -22,7 +22,7 @@ class WideSLDA(SLDA):
 
     @classmethod
     def stem_revision(cls, settings: Settings) -> int:
-        return two_layers.REVISION
+        return two_layers.REVISION + (pretrained.REVISION - 1 if settings.weights else 0)
 
     def own_stem(self) -> TwoLayerStem:
         return TwoLayerStem(

@@ -75,7 +75,11 @@ def _pycil(dataset: str, method: str, memory: int) -> Options:
 
 def _pretrained(dataset: str, method: str, memory: int) -> Options:
     # Its native 224 pixels cost twice as much.
-    stem = {"weights": "facebook/dinov2-small", "resolution": 168}
+    stem: Options = {"weights": "facebook/dinov2-small", "resolution": 168}
+    if dataset == "zoolake":  # Most of its images are smaller still, and far from those that the model has seen.
+        stem |= {"resolution": 112, "image_side": 112, "layers": 4}
+    if method == "slda_wide":  # Its own stem is only the second opinion here.
+        stem["filters"] = 48
     return _cpu(dataset, method, memory) | {"network": "pretrained"} | stem
 
 

@@ -108,9 +108,9 @@ class PretrainedStem(Stem):
 
     digest: Tensor
 
-    def __init__(self, weights: str, resolution: int, device: torch.device) -> None:
+    def __init__(self, weights: str, resolution: int, device: torch.device, layers: int = 1) -> None:
         super().__init__()
-        self.weights, self.resolution, self.device = weights, resolution, device
+        self.weights, self.resolution, self.device, self.layers = weights, resolution, device, layers
         self._content = folder_digest(weights)
         self._by_precision: dict[bool, _Model] = {}  # An export to ONNX needs float32 on any machine.
         self.register_buffer("digest", torch.tensor(list(self._model.digest), dtype=torch.uint8))
@@ -143,6 +143,7 @@ class PretrainedStem(Stem):
     def variant(self) -> str:
         model = self._model
         inputs = f"{self.resolution} {model.mean.tolist()} {model.deviation.tolist()}"
+        inputs += f" {self.layers} layers" * (self.layers > 1)
         return f"pretrained {REVISION} {model.digest.hex()} {inputs} {self.device.type} {has_bfloat16(self.device)}"
 
     def fit(self, images: Tensor) -> None:
@@ -161,10 +162,18 @@ class PretrainedStem(Stem):
         pixels = images.to(self.device).expand(-1, 3, -1, -1) / 255
         pixels = F.interpolate(pixels, size, mode="bicubic", antialias=True).clamp(0, 1)
         pixels = ((pixels - model.mean) / model.deviation).to(next(model.network.parameters()))
-        hidden = model.network(pixel_values=pixels, **_unmasked(model.network, pixels)).last_hidden_state.float()
-        # A convolutional network's mean over its last map, or a transformer's class token and mean patch token.
-        parts = [hidden.mean((2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(1)]
+        asked = {"output_hidden_states": True} if self.layers > 1 else {}
+        output = model.network(pixel_values=pixels, **asked, **_unmasked(model.network, pixels))
+        states = output.hidden_states if asked else []
+        depths = sorted({step * (len(states) - 1) // self.layers for step in range(1, self.layers)})
+        chosen = [*(states[depth] for depth in depths), output.last_hidden_state]
+        parts = [part for hidden in chosen for part in _pooled(hidden.float())]
         return torch.cat([F.normalize(part) * part.shape[1] ** 0.5 for part in parts], 1).cpu().bfloat16()
+
+
+def _pooled(hidden: Tensor) -> list[Tensor]:
+    """A convolutional network's mean over a map, or a transformer's class token and mean patch token."""
+    return [hidden.mean((2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(1)]
 
 
 def _unmasked(network: nn.Module, pixels: Tensor) -> dict[str, Tensor]:

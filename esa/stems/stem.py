@@ -14,6 +14,11 @@ class Stem(nn.Module, ABC):
     """Whether to add the features of each image upside down. An aligned object can come either way up."""
 
     @property
+    def parts(self) -> list["Stem"]:
+        """The stems whose features, side by side, are this one's. Each is cached by itself."""
+        return [self]
+
+    @property
     @abstractmethod
     def variant(self) -> str:
         """What, besides the state, decides the features."""
