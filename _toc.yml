@@ -32,6 +32,7 @@ parts:
   - caption: Past the poster
     chapters:
       - file: notebooks/beyond
+      - file: notebooks/lake
   - caption: Your own data and method
     chapters:
       - file: book/own_images

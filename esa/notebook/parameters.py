@@ -21,6 +21,7 @@ SCALARS: dict[str, Any] = {
     "export": str | None,
     "rows": bool,
     "pretrained": bool,
+    "baselines": bool,
     "power": FiniteFloat,
     "method": str | None,
     "backbone": str,

@@ -1,4 +1,4 @@
-"""Print the benchmark's table. It needs MNIST and CIFAR-100."""
+"""Print the benchmark's table. It needs MNIST, CIFAR-100 and ZooLake."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ import torch
 import esa
 from esa.methods import find_method
 from esa.runs.train import split_for, train
-from tools.bench import bare_derpp, growth
+from tools.bench import bare_derpp, growth, rates
 from tools.notebooks import NOTEBOOKS
 
 Rows = Iterator[tuple[str, str, str]]
@@ -85,6 +85,13 @@ def folders(folder: Path) -> Rows:
         yield f"Learning {name}: peak memory", ratio(larger[1], base[1], "MB"), "10×"
 
 
+def images(folder: Path) -> Rows:
+    for kind, month, aligned in rates.months(folder):
+        one, two = (rates.per_second(month, aligned, cores) for cores in (1, 2))
+        for job in one:
+            yield f"{kind}, {job}: images a second on one core and on two", f"{one[job]:.0f} and {two[job]:.0f}", "–"
+
+
 def table(folder: Path) -> Rows:
     command = [sys.executable, "-m", "papermill", str(NOTEBOOKS / "table3.ipynb"), str(folder / "out.ipynb")]
     for what, parameters, aim in (
@@ -96,7 +103,7 @@ def table(folder: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, experts, workers, scaling, folders, table)}
+    parts = {part.__name__: part for part in (overhead, experts, workers, scaling, folders, images, table)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     chosen = parser.parse_args().only
