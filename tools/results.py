@@ -58,7 +58,7 @@ def write_splits() -> None:
 def write_lake() -> None:
     """What the book shows of ZooLake itself."""
     images = esa.load_dataset("zoolake").train
-    counts = pd.crosstab(pd.Index(images.labels, name="class"), images.months.astype(str))
+    counts = pd.crosstab(images.labels, images.months.astype(str), rownames=["class"])
     write_csv(counts.reset_index(), lake.COUNTS)
     sheets.write_classes(images)
 
