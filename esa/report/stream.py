@@ -1,7 +1,7 @@
 """Tables and plots of a stream, whose tasks are its months."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from esa.report.compare import paired
 from esa.report.measures import Runs, measures
 from esa.report.panels import lines, panels
 from esa.report.split_figures import IMAGES
@@ -37,6 +38,12 @@ def scores(runs: Runs) -> pd.DataFrame:
     """The same as text, with the deviation over the seeds."""
     table = _by_row(runs).groupby(level=0, sort=False).agg(spread)
     return table.assign(**{"Kept MB": means(runs)["Kept MB"].map(plus_minus)})
+
+
+def gains(runs: Sequence[Run], rivals: Mapping[str, Sequence[Run]]) -> pd.DataFrame:
+    """`runs` less each rival, seed by seed, with a column per measure."""
+    rows = {name: [paired(runs, rival, measure) for measure in MEASURES.values()] for name, rival in rivals.items()}
+    return pd.DataFrame.from_dict(rows, "index", columns=list(MEASURES))
 
 
 def confusions(runs: Sequence[Run], count: int = 8) -> pd.DataFrame:
