@@ -10,21 +10,26 @@ from torch.nn import functional as F
 from esa.engine.batches import shuffle
 from esa.streams import OwnDraws, generator, rng
 
-Augmentation = Literal["none", "crop", "crop-flip"]
+Augmentation = Literal["none", "crop", "crop-flip", "shift", "shift-flip"]
 PADDING = 4
+SHIFT = 2
 IMAGES_PER_DRAW = 8  # AutoAugment's draws are shared, since one for each image would cost more than the step.
 
 
 def augmented(images: Tensor, kind: Augmentation) -> Tensor:
-    """Each image gets its own crop from a padded copy and, with "crop-flip", its own mirroring."""
+    """Each image gets its own crop from a padded copy and, with "-flip", its own mirroring.
+
+    "crop" pads with black, as the literature does. "shift" pads less, and by reflection, which suits short training.
+    """
     if kind == "none":
         return images
     count, _, height, width = images.shape
-    top, left = torch.randint(2 * PADDING + 1, (2, count, 1), generator=generator())
+    padding, mode = (SHIFT, "reflect") if kind.startswith("shift") else (PADDING, "constant")
+    top, left = torch.randint(2 * padding + 1, (2, count, 1), generator=generator())
     rows, columns = top + torch.arange(height), left + torch.arange(width)
-    if kind == "crop-flip":
+    if kind.endswith("flip"):
         columns = torch.where(torch.rand(count, 1, generator=generator()) < 0.5, columns.flip(1), columns)
-    padded = F.pad(images, (PADDING,) * 4).permute(0, 2, 3, 1)
+    padded = F.pad(images, (padding,) * 4, mode).permute(0, 2, 3, 1)
     return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
 
 

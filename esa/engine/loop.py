@@ -213,7 +213,9 @@ class Trained(Stemmed):
 
     def new_network(self) -> Network:
         body, width = new_backbone(self.settings.network, [self.stem.width] if self.stem else self.image_shape)
-        return Network(body, width, self.settings.mixed_precision and has_bfloat16(self.device)).to(self.device)
+        net = Network(body, width, self.settings.mixed_precision and has_bfloat16(self.device))
+        net.mirrored = self.settings.mirror_scores
+        return net.to(self.device)
 
     def gather(self, images: Tensor, labels: Tensor) -> Pool:
         images, labels = torch.cat([self.memory_images, images]), torch.cat([self.memory_labels, labels])

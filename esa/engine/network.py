@@ -41,6 +41,9 @@ class Head(nn.Module):
 
 
 class Network(nn.Module):
+    mirrored = False
+    """Whether `evaluate` averages over each image and its mirror image."""
+
     def __init__(self, body: nn.Module, width: int, mixed_precision: bool) -> None:
         super().__init__()
         self.body, self.width, self.mixed_precision = body, width, mixed_precision
@@ -94,6 +97,11 @@ def evaluate(network: Network, inputs: Tensor, features: bool = False) -> Tensor
     """Logits, or features, in evaluation mode and without a gradient."""
     training, device = network.training, next(network.parameters()).device
     function = network.eval().features if features else network.eval()
-    outputs = torch.cat([function(chunk.to(device)) for chunk in inputs.split(256)])
+
+    def answer(chunk: Tensor) -> Tensor:
+        mirrored = getattr(network, "mirrored", False)  # A user's own network need not be a Network.
+        return (function(chunk) + function(chunk.flip(3))) / 2 if mirrored else function(chunk)
+
+    outputs = torch.cat([answer(chunk.to(device)) for chunk in inputs.split(256)])
     network.train(training)
     return outputs

@@ -6,22 +6,22 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-Name = Literal["sgd", "adamw", "muon"]
+Name = Literal["sgd", "adamw", "muon", "normed-muon"]
 Group = dict[str, Any]
 
-USUAL_RATES = {"sgd": 0.05, "adamw": 1e-3, "muon": 0.01}
+USUAL_RATES = {"sgd": 0.05, "adamw": 1e-3, "muon": 0.01, "normed-muon": 0.03}
 ADAMW_SHARE = 0.15  # Of Muon's rate, for what Muon leaves to AdamW.
 NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 NEWTON_SCHULZ_STEPS = 5
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
+def orthogonalised(matrix: Tensor, steps: int = NEWTON_SCHULZ_STEPS) -> Tensor:
     """The matrix with all its singular values moved close to 1."""
     if len(matrix) > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+        return orthogonalised(matrix.T, steps).T
     a, b, c = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(NEWTON_SCHULZ_STEPS):
+    for _ in range(steps):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
     return matrix
@@ -42,7 +42,9 @@ class Muon(torch.optim.Optimizer):
             others.append(group | {"params": rest, "lr": ADAMW_SHARE * group["lr"]})
         super().__init__(matrices, defaults)
         self.matrices, self.adamw = list(self.param_groups), torch.optim.AdamW(others)
-        self.param_groups += self.adamw.param_groups  # So that a schedule reaches both.
+        # So that a schedule and a checkpoint reach both.
+        self.param_groups += self.adamw.param_groups
+        self.adamw.state = self.state
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -51,10 +53,24 @@ class Muon(torch.optim.Optimizer):
                 if weights not in self.state:
                     self.state[weights]["velocity"] = torch.zeros_like(weights)
                 velocity = self.state[weights]["velocity"].mul_(group["momentum"]).add_(weights.grad)
-                update = orthogonalised(weights.grad.add(velocity, alpha=group["momentum"]).flatten(1))
-                rate = group["lr"] * max(1, len(update) / update.shape[1]) ** 0.5
-                weights.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.view(weights.shape), alpha=rate)
+                self.move(weights, weights.grad.add(velocity, alpha=group["momentum"]).flatten(1), group)
         self.adamw.step()
+
+    def move(self, weights: Tensor, direction: Tensor, group: Group) -> None:
+        rate = group["lr"] * max(1, len(direction) / direction.shape[1]) ** 0.5
+        update = orthogonalised(direction).view(weights.shape)
+        weights.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=rate)
+
+
+class NormedMuon(Muon):
+    """Muon for layers under BatchNorm, where only the weights' direction matters (Jordan, 2024).
+
+    Their length is fixed instead of decayed, so a learning rate turns them as far in the last task as in the first.
+    """
+
+    def move(self, weights: Tensor, direction: Tensor, group: Group) -> None:
+        update = orthogonalised(direction, steps=3).view(weights.shape)
+        weights.mul_(len(weights) ** 0.5 / weights.norm().clamp_min(1e-7)).sub_(update, alpha=group["lr"])
 
 
 def build(
@@ -69,5 +85,6 @@ def build(
             return torch.optim.SGD(groups, lr, momentum, weight_decay=weight_decay, nesterov=nesterov, fused=fused)
         case "adamw":
             return torch.optim.AdamW(groups, lr, (momentum, 0.999), weight_decay=weight_decay, fused=fused)
-        case "muon":
-            return Muon(groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay)
+        case "muon" | "normed-muon":
+            kind = Muon if name == "muon" else NormedMuon
+            return kind(groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay)

@@ -26,7 +26,7 @@ class LoopSettings(Stemmed.Settings):
     network: Annotated[str, AfterValidator(_known_network)] = "mlp"
     """The backbone, or a Python file that defines one. "patches" and "pretrained" are a stem under one layer."""
     optimizer: optimizers.Name = added("sgd")
-    """SGD, AdamW or Muon."""
+    """SGD, AdamW, Muon, or Muon with weights of a fixed length."""
     lr: Positive = Field(default_factory=lambda given: optimizers.USUAL_RATES[given.get("optimizer", "sgd")])
     """The highest learning rate; by default the optimiser's usual one."""
     epochs: PositiveCount = Field(5, le=MAX_EPOCHS)
@@ -55,12 +55,14 @@ class LoopSettings(Stemmed.Settings):
     """Add AutoAugment's policy for CIFAR-10."""
     cutmix: Share = 0.0
     """The share of batches that get CutMix."""
+    mirror_scores: bool = added(False)
+    """Outside training, average the network's answers for each image and its mirror image."""
     mixed_precision: bool = True
     """Run the backbone in bfloat16 where the hardware has it."""
     outputs: Count = Field(0, le=MAX_CLASSES)
     """The number of classes, where a protocol gives it ahead; 0 grows the head."""
 
-    @field_validator("augment", "autoaugment", "cutmix")
+    @field_validator("augment", "autoaugment", "cutmix", "mirror_scores")
     @classmethod
     def _needs_pixels(cls, value: Any, info: ValidationInfo) -> Any:
         if info.data.get("network") in ON_A_STEM and value not in ("none", 0):

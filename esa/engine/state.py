@@ -1,8 +1,10 @@
 """A learner's state as one safetensors file: tensors, with the plain values in its header. No pickle."""
 
 import json
+import warnings
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -100,3 +102,23 @@ def load_state(path: PathLike) -> State:
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise ValueError(f"{path} is damaged ({error})") from None
     return _decode(json.loads(header["layout"]), tensors)
+
+
+def checkpoint(state: State, path: Path) -> None:
+    """Save a state that the run can do without."""
+    try:
+        save_state(state, path)
+    except OSError:
+        warnings.warn(f"{path.parent} is read-only or full, so an interrupted run will start again.", stacklevel=2)
+
+
+def saved_checkpoint(path: Path) -> State | None:
+    try:
+        return load_state(path)
+    except OSError:
+        return None
+    except NewerFormat:
+        raise
+    except ValueError as error:
+        warnings.warn(f"{error}. The run starts again.", stacklevel=2)
+        return None

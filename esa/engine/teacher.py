@@ -18,6 +18,8 @@ class Teacher:
 
     def __init__(self, net: Network | None, classes: int, fixed_inputs: Tensor | None) -> None:
         self.net = net if net is None else net.eval().requires_grad_(False)
+        if net is not None:
+            net.mirrored = False  # It answers for the very view that the student sees.
         self.classes, self._fixed_inputs = classes, fixed_inputs
 
     def __call__(self, batch: Batch) -> Tensor:

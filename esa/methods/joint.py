@@ -1,6 +1,15 @@
 """Joint: keep everything and train once. It is the reference, not an incremental method."""
 
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from esa.engine.bookmark import Bookmark
+from esa.engine.loop import Epoch
 from esa.engine.retrained import Retrained
+from esa.engine.settings import LoopSettings
 
 
 class Joint(Retrained):
@@ -8,3 +17,24 @@ class Joint(Retrained):
     look = "#000000", "*"
     revision = 1
     offline = True
+    bookmark_file: Path | None = None
+    """Where to keep a checkpoint after each epoch. All of its training is in the last task."""
+    _seconds_before_resuming = 0.0
+
+    def scheduled(
+        self, optimizer: torch.optim.Optimizer, batches: Epoch, settings: LoopSettings
+    ) -> Iterator[tuple[Tensor, float]]:
+        if self.bookmark_file is None:
+            return super().scheduled(optimizer, batches, settings)
+        bookmark = Bookmark(self.bookmark_file, self.net, optimizer)
+        self._seconds_before_resuming = bookmark.seconds_saved
+
+        def remaining() -> Sequence[Tensor]:
+            if self.epoch > bookmark.epochs_done:
+                bookmark.write(self.epoch)
+            return batches() if self.epoch >= bookmark.epochs_done else []
+
+        return super().scheduled(optimizer, remaining, settings)
+
+    def seconds_saved(self) -> float:
+        return super().seconds_saved() + self._seconds_before_resuming

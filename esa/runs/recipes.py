@@ -47,6 +47,24 @@ def _convnet(dataset: str, method: str, memory: int) -> Options:
     return shared | _reading(dataset) | _from_papers(dataset, method) | _on_pixels(dataset, method)
 
 
+def _deep(dataset: str, method: str, memory: int) -> Options:
+    flips, epochs = not _is_digits(dataset), 24 if dataset == "cifar10" else 16
+    shared = {
+        "network": "deepnet",
+        "optimizer": "normed-muon",
+        "momentum": 0.8,
+        "weight_decay": 0,
+        "schedule": "linear",
+        "epochs": 4 * epochs if method == "gdumb" else epochs,
+        "batch": 128,
+        "label_smoothing": 0.1,
+        "augment": "shift-flip" if flips else "shift",
+        "mirror_scores": flips,
+        "mirror": flips,
+    }
+    return shared | _reading(dataset) | _from_papers(dataset, method)
+
+
 def _resnet(dataset: str, method: str, memory: int) -> Options:
     network = "resnet32" if dataset == "cifar100" else "resnet18"
     shared = {"network": network, "epochs": 256 if method == "gdumb" else 60, "batch": 128, "lr": 0.1}
@@ -155,6 +173,7 @@ class Recipe:
 RECIPES = {
     "cpu": Recipe(1, _cpu),
     "convnet": Recipe(1, _convnet),
+    "deep": Recipe(1, _deep),
     "resnet": Recipe(1, _resnet),
     "pretrained": Recipe(1, _pretrained),
     "pycil": Recipe(1, _pycil),

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -16,9 +15,10 @@ from esa.data.generate import make_split, split_in_order
 from esa.data.sources import load_dataset, read_again
 from esa.data.split import Split, load_split
 from esa.engine.learner import Learner, Task
-from esa.engine.state import State, load_state, save_state
-from esa.files import NewerFormat, cache_folder
+from esa.engine.state import checkpoint, saved_checkpoint
+from esa.files import cache_folder
 from esa.methods import find_method
+from esa.methods.joint import Joint
 from esa.runs.experiment import Experiment
 from esa.runs.identity import digest, identify
 from esa.runs.provenance import provenance
@@ -61,8 +61,11 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
     split, identity = split_for(experiment, data), identify(experiment, data.fingerprint)
     learner = find_method(experiment.method)(settings, experiment.seed)
     made_with = provenance(learner.device)
-    checkpoint = cache_folder() / "checkpoints" / f"{digest(identity)}.safetensors"
-    log = _resume(checkpoint, learner)
+    after_task = cache_folder() / "checkpoints" / f"{digest(identity)}.safetensors"
+    after_epoch = after_task.with_suffix(".epoch.safetensors")
+    if type(learner) is Joint:  # A subclass may carry more from one epoch to the next.
+        learner.bookmark_file = after_epoch
+    log = _resume(after_task, learner)
     scorer = Scorer(split.data, learner)
 
     def within_run(task: int, share: float) -> None:
@@ -80,7 +83,7 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
         log["seconds"] += time.perf_counter() - clock
         log["processor_seconds"] += time.process_time() + learner.seconds_saved() - processor
         if not last:
-            _checkpoint({"learner": learner.state(), "log": log}, checkpoint)
+            checkpoint({"learner": learner.state(), "log": log}, after_task)
 
     first_task = ((learner.counts > 0).int().argmax(0) + 1).tolist()
     of_a_stream = {"ahead": log.get("ahead", []), "confused": scorer.confused()} if data.is_stream else {}
@@ -101,29 +104,15 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
         made_with=made_with,
         trained=True,
     )
-    with suppress(OSError):
-        checkpoint.unlink()
+    for path in (after_task, after_epoch):
+        with suppress(OSError):
+            path.unlink()
     return run
 
 
-def _checkpoint(state: State, path: Path) -> None:
-    try:
-        save_state(state, path)
-    except OSError:
-        warnings.warn(f"{path.parent} is read-only or full, so an interrupted run will start again.", stacklevel=2)
-
-
-def _resume(checkpoint: Path, learner: Learner) -> dict[str, Any]:
+def _resume(path: Path, learner: Learner) -> dict[str, Any]:
     """Load the checkpoint into the learner, if there is one, and return the measurements so far."""
-    try:
-        saved = load_state(checkpoint)
-    except OSError:
-        pass
-    except NewerFormat:
-        raise
-    except ValueError as error:
-        warnings.warn(f"{error}. The run starts again.", stacklevel=2)
-    else:
+    if saved := saved_checkpoint(path):
         learner.load_state(saved["learner"])
         return saved["log"]
     return {"correct": {}, "seconds": 0.0, "processor_seconds": 0.0}

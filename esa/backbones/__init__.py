@@ -9,30 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-Name = Literal["mlp", "patches", "pretrained", "convnet", "resnet18", "resnet32", "der-mlp", "gdumb-mlp"]
+from esa.backbones import deepnet
+from esa.backbones.layers import BatchNorm, Pixels
 
-
-class BatchNorm(nn.BatchNorm2d):
-    """BatchNorm for vectors or maps. A lone value has no variance, so it takes the running statistics."""
-
-    def _check_input_dim(self, x: Tensor) -> None:
-        pass
-
-    def forward(self, x: Tensor) -> Tensor:
-        if x.numel() == self.num_features:
-            return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
-        return super().forward(x)
-
-
-class Pixels(nn.Module):
-    """Bytes to (x / 255 − mean) / deviation."""
-
-    def __init__(self, mean: float, deviation: float) -> None:
-        super().__init__()
-        self.shift, self.scale = 255 * mean, 255 * deviation
-
-    def forward(self, images: Tensor) -> Tensor:
-        return (images - self.shift if self.shift else images) / self.scale
+Name = Literal["mlp", "patches", "pretrained", "convnet", "deepnet", "resnet18", "resnet32", "der-mlp", "gdumb-mlp"]
 
 
 def _mlp(*widths: int) -> list[nn.Module]:
@@ -87,8 +67,8 @@ def _resnet(channels: int, stages: Sequence[int], blocks: int) -> list[nn.Module
     return [*first, *(Residual(*pair) for pair in pairwise(widths))]
 
 
-def _on_images(layers: list[nn.Module]) -> nn.Module:
-    body = nn.Sequential(Pixels(0.5, 0.25), *layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+def _on_images(layers: list[nn.Module], pool: nn.Module | None = None) -> nn.Module:
+    body = nn.Sequential(Pixels(0.5, 0.25), *layers, pool or nn.AdaptiveAvgPool2d(1), nn.Flatten())
     return body.to(memory_format=torch.channels_last)
 
 
@@ -102,6 +82,8 @@ def build(name: Name, shape: Sequence[int]) -> tuple[nn.Module, int]:
             return nn.Sequential(*_mlp(prod(shape), 256)), 256
         case "convnet":
             return _on_images(_convnet(shape[0])), 256
+        case "deepnet":
+            return _on_images(deepnet.layers(shape[0]), deepnet.Strongest()), deepnet.WIDTHS[-1]
         case "resnet18":
             return _on_images(_resnet(shape[0], (64, 128, 256, 512), blocks=2)), 512
         case "resnet32":
