@@ -30,10 +30,13 @@ def test_a_gpu_draws_the_same_numbers_and_learns_the_same(method, monkeypatch):
     torch.testing.assert_close(on_gpu, final_scores(method, **gentle), atol=0.01, rtol=0.01)
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw", "muon"])
+@pytest.mark.parametrize(
+    ("network", "optimizer"),
+    [("resnet32", "sgd"), ("resnet32", "adamw"), ("resnet32", "muon"), ("deepnet", "normed-muon")],
+)
 @pytest.mark.parametrize("method", ["esa_plus", "rwalk", "rm"])
-def test_a_convolutional_network_repeats_itself(method, optimizer):
-    options = usable(method, network="resnet32", optimizer=optimizer, autoaugment=True, cutmix=0.5, epochs=1)
+def test_a_convolutional_network_repeats_itself(method, network, optimizer):
+    options = usable(method, network=network, optimizer=optimizer, autoaugment=True, cutmix=0.5, epochs=1)
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
         first, second = (
             contract.scores_after(contract.maker(METHODS[method], **options)(), contract.toy_stream())

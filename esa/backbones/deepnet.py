@@ -43,7 +43,8 @@ class PooledConv(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[2:]
-        return F.max_pool2d(super().forward(F.pad(x, (1, 1 - width % 2, 1, 1 - height % 2))), 2)
+        pool = min(2, height, width)
+        return F.max_pool2d(super().forward(F.pad(x, (1, 1 - width % pool, 1, 1 - height % pool))), pool)
 
 
 class Strongest(nn.Module):

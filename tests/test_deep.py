@@ -1,0 +1,109 @@
+"""The parts of the `deep` recipe, and Joint's checkpoint between epochs."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+import esa
+from esa import backbones, contract
+from esa.backbones import deepnet
+from esa.engine.augment import augmented
+from esa.engine.learner import as_tensor
+from esa.engine.network import evaluate
+from esa.engine.teacher import Teacher
+from esa.methods import METHODS
+from esa.methods.joint import Joint
+from esa.runs.train import train
+from esa.streams import seeded
+from tests.toys import TRAINED, learner, toy_experiment
+
+
+@pytest.fixture
+def narrow(monkeypatch):
+    monkeypatch.setattr(deepnet, "WIDTHS", (8, 12, 16))
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_every_method_trains_and_resumes_with_the_recipe(narrow, method):
+    settings = dict(esa.Experiment("cifar100", method, recipe="deep").settings) | {"epochs": 1, "batch": 32}
+    assert (settings["network"], settings["optimizer"]) == ("deepnet", "normed-muon")
+    contract.resumes_from_its_state_alone(contract.maker(METHODS[method], **settings))
+
+
+@pytest.mark.parametrize("shape", [(3, 32, 32), (1, 28, 28), (3, 8, 21), (1, 2, 2)])
+def test_the_network_takes_any_size(shape):
+    body, width = backbones.build("deepnet", shape)
+    assert body(torch.rand(2, *shape)).shape == (2, width)
+
+
+@pytest.mark.parametrize("size", [(7, 7), (8, 8), (7, 10)])
+def test_skipping_the_last_row_changes_nothing(size):
+    conv, x = deepnet.PooledConv(2, 3, 3, bias=False), torch.randn(2, 2, *size)
+    torch.testing.assert_close(conv(x), F.max_pool2d(F.conv2d(x, conv.weight, padding=1), 2))
+
+
+@pytest.mark.needs_data("cifar100")
+def test_the_cosine_basis_decorrelates_photographs():
+    images = as_tensor(esa.load_dataset("cifar100").train[:500]).float()
+
+    def mean_correlation(filters):
+        return (F.conv2d(images, filters).transpose(0, 1).flatten(1).corrcoef() - torch.eye(12)).abs().mean()
+
+    assert mean_correlation(torch.eye(12).view(12, 3, 2, 2)) > 0.7
+    assert mean_correlation(deepnet.Whitening(3).filters) < 0.05
+
+
+def test_normed_muon_keeps_the_length_of_the_weights(narrow):
+    def lengths(optimizer):
+        student = learner("finetune", network="deepnet", optimizer=optimizer, lr=0.1, weight_decay=0)
+        contract.scores_after(student, contract.toy_stream())
+        filters = [each for each in student.net.body.parameters() if each.ndim == 4]
+        return [each.norm().item() / len(each) ** 0.5 for each in filters]
+
+    assert lengths("normed-muon") == pytest.approx([1] * 6, abs=0.01)
+    assert min(lengths("muon")) > 1.05
+
+
+def test_a_shift_is_small_and_brings_in_no_border():
+    images = torch.arange(1, 145, dtype=torch.uint8).view(1, 1, 12, 12).repeat(400, 1, 1, 1)
+    with seeded(0):
+        shifted = augmented(images, "shift")
+    assert shifted.all() and set(shifted[:, 0, 5, 5].tolist()) == set(images[0, 0, 3:8, 3:8].flatten().tolist())
+
+
+@pytest.mark.parametrize("method", ["esa", "icarl", "bic", "clser"])
+def test_mirrored_scores_are_the_same_for_an_image_and_its_mirror_image(method):
+    images = contract.toy_task({"0": 3, "1": 3}, seed=5).images
+    for mirrored in (False, True):
+        student = learner(method, epochs=1, mirror_scores=mirrored)
+        contract.scores_after(student, contract.toy_stream())
+        assert student.scores(images).allclose(student.scores(images.flip(3)), atol=1e-5) == mirrored
+
+
+def test_a_teacher_sees_only_the_students_view():
+    student, task = learner("finetune", epochs=1, mirror_scores=True), contract.toy_stream()[0]
+    student.learn(task)
+    plain = student.net.eval()(task.images).detach()
+    assert not evaluate(student.net, task.images).allclose(plain)
+    torch.testing.assert_close(evaluate(Teacher(student.net, 3, None).net, task.images), plain)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw", "normed-muon"])
+def test_joint_resumes_at_its_last_epoch_with_the_same_weights(narrow, toy_file, tmp_path, monkeypatch, optimizer):
+    options = {"network": "deepnet", "optimizer": optimizer, "epochs": 4, "augment": "shift-flip", "cutmix": 0.5}
+    experiment, shares, weights = replace(toy_experiment(toy_file, "joint", options), tasks=2), [], []
+    monkeypatch.setattr(Joint, "release", lambda self: weights.append(self.net.state_dict()))
+
+    def stop(share):
+        if share > 0.6:
+            raise KeyboardInterrupt
+
+    train(experiment)
+    with pytest.raises(KeyboardInterrupt):
+        train(experiment, stop)
+    train(experiment, shares.append)
+    assert 0.5 < min(shares) < 0.6
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+    assert not list((tmp_path / "cache" / "checkpoints").iterdir())
