@@ -1,6 +1,8 @@
 """The device to train on, its precision, and the processor's cores."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -44,6 +46,14 @@ def without_bfloat16() -> Iterator[None]:
         yield
     finally:
         _allowed.reset(token)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc returns a step's large tensors to the system, and fetching them again costs a third of it."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)
 
 
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

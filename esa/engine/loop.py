@@ -164,9 +164,9 @@ class Trained(Stemmed):
                 optimizer.zero_grad()
 
     def new_optimizer(self, groups: list[optimizers.Group], settings: LoopSettings) -> torch.optim.Optimizer:
-        hidden = set(self.net.body.parameters())
+        hidden, bfloat16 = set(self.net.body.parameters()), settings.mixed_precision and has_bfloat16(self.device)
         return optimizers.build(
-            settings.optimizer, groups, hidden, settings.lr, settings.momentum, settings.weight_decay
+            settings.optimizer, groups, hidden, settings.lr, settings.momentum, settings.weight_decay, bfloat16
         )
 
     def scheduled(

@@ -69,12 +69,18 @@ class NormedMuon(Muon):
     """
 
     def move(self, weights: Tensor, direction: Tensor, group: Group) -> None:
-        update = orthogonalised(direction, steps=3).view(weights.shape)
+        update = orthogonalised(direction.bfloat16() if group["bfloat16"] else direction, steps=3).view(weights.shape)
         weights.mul_(len(weights) ** 0.5 / weights.norm().clamp_min(1e-7)).sub_(update, alpha=group["lr"])
 
 
 def build(
-    name: Name, groups: Sequence[Group], hidden: Container[Tensor], lr: float, momentum: float, weight_decay: float
+    name: Name,
+    groups: Sequence[Group],
+    hidden: Container[Tensor],
+    lr: float,
+    momentum: float,
+    weight_decay: float,
+    bfloat16: bool = False,
 ) -> torch.optim.Optimizer:
     """An optimiser of the groups' parameters that need a gradient. `hidden` holds those that are not the head's."""
     groups = [group | {"params": [each for each in group["params"] if each.requires_grad]} for group in groups]
@@ -85,6 +91,7 @@ def build(
             return torch.optim.SGD(groups, lr, momentum, weight_decay=weight_decay, nesterov=nesterov, fused=fused)
         case "adamw":
             return torch.optim.AdamW(groups, lr, (momentum, 0.999), weight_decay=weight_decay, fused=fused)
-        case "muon" | "normed-muon":
-            kind = Muon if name == "muon" else NormedMuon
-            return kind(groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay)
+        case "muon":
+            return Muon(groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay)
+        case "normed-muon":
+            return NormedMuon(groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay, bfloat16=bfloat16)

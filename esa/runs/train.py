@@ -15,8 +15,10 @@ from esa.data.generate import make_split, split_in_order
 from esa.data.sources import load_dataset, read_again
 from esa.data.split import Split, load_split
 from esa.engine.learner import Learner, Task
+from esa.engine.settings import ON_A_STEM
 from esa.engine.state import checkpoint, saved_checkpoint
 from esa.files import cache_folder
+from esa.hardware import keep_freed_memory
 from esa.methods import find_method
 from esa.methods.joint import Joint
 from esa.runs.experiment import Experiment
@@ -60,6 +62,8 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
     data = read_again(load_dataset(experiment.dataset), settings.image_side, settings.align_objects)
     split, identity = split_for(experiment, data), identify(experiment, data.fingerprint)
     learner = find_method(experiment.method)(settings, experiment.seed)
+    if getattr(settings, "network", "mlp") not in (*ON_A_STEM, "mlp"):
+        keep_freed_memory()
     made_with = provenance(learner.device)
     after_task = cache_folder() / "checkpoints" / f"{digest(identity)}.safetensors"
     after_epoch = after_task.with_suffix(".epoch.safetensors")
