@@ -23,7 +23,7 @@ def test_the_front_page_opens_with_a_picture_and_spells_esa_out(tab, site):
     assert "Expert-and-Samples-Aware" in tab.inner_text("article")
 
 
-@pytest.mark.parametrize("page", ["table1", "table2", "table3", "beyond"])
+@pytest.mark.parametrize("page", ["table1", "table2", "table3", "beyond", "lake"])
 def test_a_table_begins_on_the_first_screen_and_its_set_up_comes_last(tab, site, page):
     visit(tab, f"{site}notebooks/{page}.html")
     assert top(tab, "table.dataframe") < 700
