@@ -10,7 +10,8 @@ from typing import TypeVar
 import torch
 
 MOST_THREADS = 4  # More would queue for the interpreter, and each may hold a large image.
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _allowed = ContextVar("bfloat16", default=True)
 

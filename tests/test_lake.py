@@ -15,6 +15,7 @@ from PIL import Image
 import esa
 from esa import contract
 from esa.data import zoolake
+from esa.studies.lake import DEFAULT_MODEL
 from tests.toys import toy_experiment
 
 MONTHS = [{"0": 40, "1": 30}, {"0": 10, "2": 30}, {"1": 10, "2": 10}]
@@ -121,3 +122,8 @@ def test_the_confusions_are_the_errors(lake):
 
 def test_a_generated_split_has_no_next_month(toy_file):
     assert isnan(esa.run(toy_experiment(toy_file, "slda")).next_month())
+
+
+def test_the_chapters_default_model_is_the_classifiers():
+    users = esa.Classifier(options={"align_objects": True}, memory=DEFAULT_MODEL.settings.memory)
+    assert (users.method, users.settings) == (DEFAULT_MODEL.method, DEFAULT_MODEL.settings.model_dump())

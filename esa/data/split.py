@@ -1,7 +1,7 @@
 """A split: which training images each task holds. It saves to, and loads from, plain CSV."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -38,6 +38,9 @@ class Split:
 
     def __getitem__(self, index: int) -> Images:
         return self.data.train[self.rows[index]]
+
+    def __iter__(self) -> Iterator[Images]:
+        return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
         return f"<split of {self.data.name}: {len(self)} tasks, {len(self.members):,} images>"

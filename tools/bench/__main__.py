@@ -89,7 +89,11 @@ def images(folder: Path) -> Rows:
     for kind, month, aligned in rates.months(folder):
         one, two = (rates.per_second(month, aligned, cores) for cores in (1, 2))
         for job in one:
-            yield f"{kind}, {job}: images a second on one core and on two", f"{one[job]:.0f} and {two[job]:.0f}", "–"
+            yield (
+                f"{kind}, {job}: images a second on one core and on two",
+                f"{one[job]:.0f} and {two[job]:.0f}",
+                "–",
+            )
 
 
 def table(folder: Path) -> Rows:
