@@ -65,10 +65,7 @@ class Split:
     def within(self, data: Dataset) -> "Split":
         """The same tasks, less the images that `data` does not train on."""
         unused = _rows_by_image(data)
-        tasks = [
-            zip(task.labels.tolist(), task.ids.tolist(), strict=True)
-            for task in map(self.__getitem__, range(len(self)))
-        ]
+        tasks = [zip(task.labels.tolist(), task.ids.tolist(), strict=True) for task in self]
         return Split(data, ([unused[image].pop(0) for image in task if unused[image]] for task in tasks))
 
     def save(self, path: PathLike, rows: bool = False) -> None:

@@ -41,7 +41,7 @@ def race(ours: Callable[[], object], other: Callable[[], object]) -> str:
 def overhead(_: Path) -> Rows:
     experiment = esa.Experiment("mnist", "derpp", recipe="split-mnist")
     split = split_for(experiment, esa.load_dataset("mnist"))
-    tasks = [esa.Task.of(split[index]) for index in range(len(split))]
+    tasks = [esa.Task.of(images) for images in split]
     plain = [(task.images, torch.tensor([int(name) for name in task.labels])) for task in tasks]
 
     def engine() -> None:
