@@ -1,7 +1,7 @@
 """A split: which training images each task holds. It saves to, and loads from, plain CSV."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -39,6 +39,9 @@ class Split:
     def __getitem__(self, index: int) -> Images:
         return self.data.train[self.rows[index]]
 
+    def __iter__(self) -> Iterator[Images]:
+        return (self[index] for index in range(len(self)))
+
     def __repr__(self) -> str:
         return f"<split of {self.data.name}: {len(self)} tasks, {len(self.members):,} images>"
 
@@ -62,10 +65,7 @@ class Split:
     def within(self, data: Dataset) -> "Split":
         """The same tasks, less the images that `data` does not train on."""
         unused = _rows_by_image(data)
-        tasks = [
-            zip(task.labels.tolist(), task.ids.tolist(), strict=True)
-            for task in map(self.__getitem__, range(len(self)))
-        ]
+        tasks = [zip(task.labels.tolist(), task.ids.tolist(), strict=True) for task in self]
         return Split(data, ([unused[image].pop(0) for image in task if unused[image]] for task in tasks))
 
     def save(self, path: PathLike, rows: bool = False) -> None:
