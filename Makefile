@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/ready
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run test book lint guard bench notebooks results drift months setup
+.PHONY: run test book lint guard bench notebooks results deep drift months setup
 
 run: $(READY)
 	$(BIN)/papermill notebooks/quickstart.ipynb out.ipynb --no-progress-bar
@@ -45,6 +45,9 @@ notebooks: $(READY)
 
 results: $(READY)
 	$(BIN)/python -m tools.results --workers $(WORKERS)
+
+deep: $(READY)
+	$(BIN)/python -m tools.deep $(ONLY) --workers $(WORKERS)
 
 setup: $(READY)
 

@@ -50,7 +50,7 @@ def without_bfloat16() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """By default glibc returns a step's large tensors to the system, and fetching them again costs a third of it."""
+    """glibc would return a step's large tensors to the system, and fetching them again takes a third of a step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 2**30)

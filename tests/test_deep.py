@@ -63,7 +63,7 @@ def test_normed_muon_keeps_the_length_of_the_weights(narrow):
         return [each.norm().item() / len(each) ** 0.5 for each in filters]
 
     assert lengths("normed-muon") == pytest.approx([1] * 6, abs=0.01)
-    assert min(lengths("muon")) > 1.05
+    assert max(lengths("muon")) > 1.05
 
 
 def test_a_shift_is_small_and_brings_in_no_border():

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -14,12 +15,13 @@ import esa
 from esa.data import shipped
 from esa.data.csvfile import write_csv
 from esa.files import SHIPPED, atomic
-from esa.runs.recipes import TUNED_FILE
+from esa.runs.identity import identify
+from esa.runs.recipes import TUNED_FILE, tuned_settings
 from esa.runs.search import Search, knobs_of, tune
-from esa.runs.store import SHIPPED_RUNS
+from esa.runs.store import SHIPPED_RUNS, file_name
 from esa.runs.train import split_for
-from esa.studies import additions, lake
-from esa.studies.contest import DATASETS, TUNED
+from esa.studies import additions, deep, lake
+from esa.studies.contest import DATASETS, RIVALS, TUNED
 from esa.studies.guard import GUARDED
 from tools import notebooks, sheets
 
@@ -28,15 +30,20 @@ WITHOUT_STORED_RUNS = ("quickstart", "splits", "method", "learn", "predict")
 
 def write_tuned(workers: int) -> None:
     wanted = [esa.Experiment(dataset, method) for dataset, method in product((*DATASETS, "zoolake"), TUNED)]
+    wanted += [esa.Experiment(dataset, method) for dataset, method in product(DATASETS, RIVALS)]
     wanted += [esa.Experiment("cifar100", method, recipe="pretrained") for method in additions.PRETRAINED]
     wanted += [esa.Experiment("zoolake", method, recipe="pretrained") for method in lake.PRETRAINED.values()]
-    searches = [Search(each, knobs_of(each)) for each in wanted]
-    chosen: dict[str, dict[str, dict[str, object]]] = {}
-    for search in tune(searches, partial(esa.sweep, workers=workers)):
+    write_choices(tune([Search(each, knobs_of(each)) for each in wanted], partial(esa.sweep, workers=workers)))
+
+
+def write_choices(searches: Sequence[Search]) -> None:
+    chosen = json.loads(TUNED_FILE.read_text())
+    for search in searches:
         each = search.experiment
         chosen.setdefault(each.recipe, {}).setdefault(each.dataset, {})[each.method] = search.chosen
     with atomic(TUNED_FILE) as scratch:
         scratch.write_text(json.dumps(chosen, indent=1) + "\n")
+    tuned_settings.cache_clear()
 
 
 def write_splits() -> None:
@@ -92,7 +99,8 @@ def main(workers: int) -> None:
                 used[name] = take_log(log)
     wanted = tuning.union(*used.values())
     write_costs(used | {"The whole book": wanted})
-    for path in set(SHIPPED_RUNS.glob("*/*.json")) - wanted:
+    dear = {*SHIPPED_RUNS.glob("deep/*.json"), SHIPPED_RUNS / file_name(identify(deep.CIFAR_LT))}
+    for path in set(SHIPPED_RUNS.glob("*/*.json")) - wanted - dear:  # `make deep` trains them ahead of their pages.
         print(f"Retired {path.name}")
         path.unlink()
     write_splits()

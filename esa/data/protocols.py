@@ -21,6 +21,8 @@ class Protocol:
     tail: str = ""
     """Whether the classes get long-tailed counts, "ordered" as they arrive or "shuffled"."""
     blurry: bool = False
+    single: bool = False
+    """One task, with the classes in order of name."""
     memory: int = 2000
     per_class: int = 0
     """The exemplars of each class, where the memory grows with the classes."""
@@ -32,6 +34,7 @@ PROTOCOLS = {
     "lt-ordered": Protocol(first=50, tail="ordered", per_class=20),
     "lt-shuffled": Protocol(first=50, tail="shuffled", per_class=20),
     "blurry10": Protocol(blurry=True),
+    "cifar-lt": Protocol(first=1, tail="ordered", single=True),
 }
 
 
@@ -49,13 +52,15 @@ def protocol_counts(name: str, sizes: dict[str, int], seed: int) -> Counts:
         raise ValueError(f"The protocol {name} needs at least {needed} classes, and the data has {len(sizes)}.")
     # NumPy's legacy generator never changes its numbers. torchvision's labels are in order of name.
     stream, by_label = np.random.RandomState(seed), sorted(sizes)
-    classes = [by_label[label] for label in stream.permutation(len(sizes))]
+    classes = by_label if protocol.single else [by_label[label] for label in stream.permutation(len(sizes))]
     if protocol.blurry:
         return _blurry(classes, sizes)
     if protocol.tail:
         ranks = stream.permutation(len(classes)) if protocol.tail == "shuffled" else range(len(classes))
         top, last = min(sizes.values()), len(classes) - 1
         sizes = {c: max(1, floor(top * (1 / IMBALANCE) ** (i / last))) for c, i in zip(classes, ranks, strict=True)}
+    if protocol.single:
+        return [sizes]
     later = (classes[start : start + STEP] for start in range(protocol.first, len(classes), STEP))
     return [{each: sizes[each] for each in task} for task in (classes[: protocol.first], *later)]
 

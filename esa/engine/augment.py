@@ -19,7 +19,7 @@ IMAGES_PER_DRAW = 8  # AutoAugment's draws are shared, since one for each image 
 def augmented(images: Tensor, kind: Augmentation) -> Tensor:
     """Each image gets its own crop from a padded copy and, with "-flip", its own mirroring.
 
-    "crop" pads with black, as the literature does. "shift" pads less, and by reflection, which suits short training.
+    "crop" pads with black, as the literature does. "shift" reflects a narrower border, for short training.
     """
     if kind == "none":
         return images

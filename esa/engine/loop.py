@@ -177,8 +177,9 @@ class Trained(Stemmed):
         for self.epoch in range(settings.epochs):
             for step, rows in enumerate(epoch := batches()):
                 done = self.epoch + (step + 0.5) / len(epoch)
+                share = rate(settings.schedule, done, settings.epochs, settings.milestones, settings.warm_up)
                 for group, lr in highest:
-                    group["lr"] = lr * rate(settings.schedule, done, settings.epochs, settings.milestones)
+                    group["lr"] = lr * share
                 yield rows, done / settings.epochs
 
     def _forward(self, batch: Batch) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 Name = Literal["sgd", "adamw", "muon", "normed-muon"]
 Group = dict[str, Any]
 
-USUAL_RATES = {"sgd": 0.05, "adamw": 1e-3, "muon": 0.01, "normed-muon": 0.03}
+USUAL_RATES = {"sgd": 0.05, "adamw": 1e-3, "muon": 0.01, "normed-muon": 0.05}
 ADAMW_SHARE = 0.15  # Of Muon's rate, for what Muon leaves to AdamW.
 NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 NEWTON_SCHULZ_STEPS = 5
@@ -33,13 +33,15 @@ class Muon(torch.optim.Optimizer):
     torch's own Muon takes no convolutions, and works in bfloat16, which is slow on processors without it.
     """
 
+    adamw_share = ADAMW_SHARE
+
     def __init__(self, groups: Sequence[Group], hidden: Container[Tensor], **defaults: Any) -> None:
         matrices, others = [], []
         for group in (defaults | each for each in groups):
             own = dict.fromkeys(each for each in group["params"] if each.ndim > 1 and each in hidden)
             matrices.append(group | {"params": list(own)})
             rest = [each for each in group["params"] if each not in own]
-            others.append(group | {"params": rest, "lr": ADAMW_SHARE * group["lr"]})
+            others.append(group | {"params": rest, "lr": self.adamw_share * group["lr"]})
         super().__init__(matrices, defaults)
         self.matrices, self.adamw = list(self.param_groups), torch.optim.AdamW(others)
         # So that a schedule and a checkpoint reach both.
@@ -65,11 +67,15 @@ class Muon(torch.optim.Optimizer):
 class NormedMuon(Muon):
     """Muon for layers under BatchNorm, where only the weights' direction matters (Jordan, 2024).
 
-    Their length is fixed instead of decayed, so a learning rate turns them as far in the last task as in the first.
+    Their length is fixed, not decayed, so a learning rate turns them as far in the last task as in the first.
     """
 
+    adamw_share = 0.3
+
     def move(self, weights: Tensor, direction: Tensor, group: Group) -> None:
-        update = orthogonalised(direction.bfloat16() if group["bfloat16"] else direction, steps=3).view(weights.shape)
+        update = orthogonalised(direction.bfloat16() if group["bfloat16"] else direction, steps=3).view(
+            weights.shape
+        )
         weights.mul_(len(weights) ** 0.5 / weights.norm().clamp_min(1e-7)).sub_(update, alpha=group["lr"])
 
 
@@ -94,4 +100,6 @@ def build(
         case "muon":
             return Muon(groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay)
         case "normed-muon":
-            return NormedMuon(groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay, bfloat16=bfloat16)
+            return NormedMuon(
+                groups, hidden, lr=lr, momentum=momentum, weight_decay=weight_decay, bfloat16=bfloat16
+            )

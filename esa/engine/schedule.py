@@ -8,8 +8,10 @@ Schedule = Literal["constant", "cosine", "linear", "restarts", "steps"]
 WARM_UP = 0.05
 
 
-def rate(schedule: Schedule, epoch: float, epochs: int, milestones: Sequence[int] = ()) -> float:
+def rate(schedule: Schedule, epoch: float, epochs: int, milestones: Sequence[int] = (), warm_up: int = 0) -> float:
     """The share of the full learning rate after `epoch` epochs, which may be a fraction."""
+    if epoch < warm_up:
+        return epoch / warm_up * rate(schedule, epoch, epochs, milestones)
     done = epoch / epochs
     if schedule == "steps":
         return 0.1 ** sum(epoch >= each for each in milestones)

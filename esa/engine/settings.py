@@ -43,6 +43,8 @@ class LoopSettings(Stemmed.Settings):
     """How the learning rate moves within a task."""
     milestones: tuple[Count, ...] = added(())
     """The epochs at which the schedule "steps" divides the rate by ten."""
+    warm_up: Count = added(0)
+    """The first epochs, in which the rate climbs to the schedule's. "cosine" and "linear" climb by themselves."""
     first_task: dict[str, Any] = added({})
     """Other settings of the optimiser and the schedule, for the first task alone."""
     clip: Weight = 0.0
@@ -57,6 +59,8 @@ class LoopSettings(Stemmed.Settings):
     """The share of batches that get CutMix."""
     mirror_scores: bool = added(False)
     """Outside training, average the network's answers for each image and its mirror image."""
+    score_each_task: bool = added(True)
+    """Score after every task. Otherwise only after the last, which is all that a tuning trial needs."""
     mixed_precision: bool = True
     """Run the backbone in bfloat16 where the hardware has it."""
     outputs: Count = Field(0, le=MAX_CLASSES)

@@ -47,7 +47,7 @@ class Experiment:
     seed: int = 1
     """Decides the split and all randomness in training."""
     recipe: str = "cpu"
-    """The network and schedule: cpu, convnet, resnet, pretrained, pycil, split-mnist, or a Python file."""
+    """The network and schedule: cpu, deep, convnet, resnet, pretrained, pycil, split-mnist, or a Python file."""
     tasks: int | Default | None = "default"
     """The number of tasks."""
     overlap: float | Default | None = "default"
@@ -65,7 +65,7 @@ class Experiment:
     options: Mapping[str, Any] = field(default_factory=Options)
     """Overrides of the recipe's and the method's settings, such as lr and epochs."""
     protocol: str | None = None
-    """b0-inc10, b50-inc10, lt-ordered, lt-shuffled or blurry10. It replaces tasks, overlap, imbalance and order."""
+    """A protocol of the literature, such as b0-inc10. It replaces tasks, overlap, imbalance and order."""
 
     def __post_init__(self) -> None:
         def put(name: str, value: object) -> None:

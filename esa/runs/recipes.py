@@ -168,12 +168,14 @@ class Recipe:
     options: Callable[[str, str, int], Options]
     """Settings for a dataset, a method and a memory size."""
     fixed_split: bool = False
+    small_search: bool = False
+    """Tune on a quarter of the epochs, with fewer settings and no final, since a run takes many minutes."""
 
 
 RECIPES = {
     "cpu": Recipe(1, _cpu),
     "convnet": Recipe(1, _convnet),
-    "deep": Recipe(1, _deep),
+    "deep": Recipe(1, _deep, small_search=True),
     "resnet": Recipe(1, _resnet),
     "pretrained": Recipe(1, _pretrained),
     "pycil": Recipe(1, _pycil),
@@ -211,13 +213,13 @@ def find_recipe(name: str) -> Recipe:
 
 
 @cache
-def _tuned() -> dict[str, dict[str, dict[str, Options]]]:
+def tuned_settings() -> dict[str, dict[str, dict[str, Options]]]:
     return json.loads(TUNED_FILE.read_text())
 
 
 def tuned(recipe: str, dataset: str, method: str) -> Options:
     """The settings that won on validation, if that search was made. mnist5k takes MNIST's."""
-    return _tuned().get(recipe, {}).get("mnist" if _is_digits(dataset) else dataset, {}).get(method, {})
+    return tuned_settings().get(recipe, {}).get("mnist" if _is_digits(dataset) else dataset, {}).get(method, {})
 
 
 def carried_over(recipe: str, dataset: str, method: str) -> Options:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 from statistics import mean, stdev
 from typing import Any, get_args
 
 from esa.checks import unknown
 from esa.engine.batches import Drawing
-from esa.engine.ladders import THREES
+from esa.engine.ladders import THREES, TWOS
 from esa.engine.loop import Trained
 from esa.engine.optimizers import USUAL_RATES
 from esa.methods import find_method
 from esa.runs.experiment import Experiment
+from esa.runs.recipes import find_recipe
 from esa.runs.record import Run
 
 Sweep = Callable[[Sequence[Experiment]], list[Run]]
@@ -20,6 +22,9 @@ REPEAT_SEEDS = (7, 8)  # No table uses them.
 FINALISTS = 3
 # The best learning rate depends on the batches, so each way of drawing them gets a search of its own.
 CROSSED = ["batches", "lr"]
+SHORTENED_BY = 4
+# In a small search all methods keep the recipe's schedule and augmentation. Its optimiser needs no clip or decay.
+LEFT_TO_THE_RECIPE = ("clip", "weight_decay", "schedule", "autoaugment", "cutmix")
 
 
 class NothingToSearch(ValueError):
@@ -67,6 +72,28 @@ def _accepts(experiment: Experiment, name: str, value: Any) -> bool:
     return True
 
 
+def _is_small(experiment: Experiment) -> bool:
+    return find_recipe(experiment.recipe).small_search
+
+
+def shortening(experiment: Experiment) -> dict[str, Any]:
+    """The options that make a trial of a small search cheaper than a run."""
+    if not _is_small(experiment) or not issubclass(find_method(experiment.method), Trained):
+        return {}
+    return {"epochs": ceil(dict(experiment.untuned_settings)["epochs"] / SHORTENED_BY), "score_each_task": False}
+
+
+def _fewer(knobs: Sequence[Knob], start: dict[str, Any]) -> list[Knob]:
+    """A small search takes the rate first, in steps of two, and the batches only at the best rate."""
+    by_name = {knob.name: knob for knob in knobs if knob.name not in LEFT_TO_THE_RECIPE}
+    first = []
+    if by_name.pop("lr", None):
+        first.append(around("lr", [start["lr"] * factor / 4 for factor in TWOS], start["lr"]))
+    if by_name.pop("batches", None):
+        first.append(replace(BATCHES, start=start["batches"]))
+    return [*first, *by_name.values()]
+
+
 def knobs_of(experiment: Experiment) -> list[Knob]:
     """The loop's settings, which every method searches, and those that the method declares as its own."""
     method, untuned = find_method(experiment.method), dict(experiment.untuned_settings)
@@ -80,6 +107,8 @@ def knobs_of(experiment: Experiment) -> list[Knob]:
         # A fixed stem, for one, rules out augmentation.
         if len(usable := [value for value in ladders[name] if _accepts(experiment, name, value)]) > 1:
             knobs.append(around(name, usable, untuned[name]))
+    if _is_small(experiment):
+        knobs = _fewer(knobs, untuned)
     if not knobs:
         raise NothingToSearch(f"{experiment.method} has nothing to search. Declare `search` on its class.")
     return knobs
@@ -113,7 +142,7 @@ class Search:
     repeated_rate: float | None = None
     """The learning rate that won the final, once that is over."""
     final: bool = True
-    """Repeat the best few trials on two more seeds, and choose among them."""
+    """Repeat the best few trials on two more seeds, and choose among them. A small search never does."""
     finalists: list[Experiment] = field(default_factory=list)
 
     @property
@@ -154,7 +183,7 @@ class Search:
             while wanted := [trial for way in ways for trial in self._next_rungs(knob, settled | way)]:
                 yield wanted
             settled = self.chosen
-        if self.final and "lr" in settled:
+        if self.final and "lr" in settled and not _is_small(self.experiment):
             finalists = self._best_by_rate()[:FINALISTS]
             yield [each for trial in finalists for each in repeats(trial)]
             self.finalists = finalists
@@ -162,6 +191,7 @@ class Search:
 
     def _next_rungs(self, knob: Knob, others: dict[str, Any]) -> list[Experiment]:
         """The knob's first values, and after them any untried neighbour of the best so far."""
+        others = shortening(self.experiment) | others
         rungs = [on_validation(self.experiment, **others | {knob.name: value}) for value in knob.ladder]
         wanted = [rung for rung, value in zip(rungs, knob.ladder, strict=True) if value in knob.first]
         if all(rung in self.trials for rung in wanted):
@@ -198,5 +228,6 @@ def tune_learning_rates(variants: Sequence[Experiment], sweep: Sweep) -> Sequenc
         inherited = dict(variant.settings)["lr"]
         batches = [BATCHES] if _draws_on_a_memory(variant) and "batches" not in variant.options else []
         rate = around("lr", sorted({*LR.ladder, inherited}), inherited)
-        searches.append(Search(variant, [*batches, rate], final=False))
+        knobs = _fewer([*batches, rate], dict(variant.settings)) if _is_small(variant) else [*batches, rate]
+        searches.append(Search(variant, knobs, final=False))
     return tune(searches, sweep)

@@ -71,6 +71,7 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
         learner.bookmark_file = after_epoch
     log = _resume(after_task, learner)
     scorer = Scorer(split.data, learner)
+    each_task = not learner.offline and getattr(settings, "score_each_task", True)
 
     def within_run(task: int, share: float) -> None:
         on_progress((task + share) / len(split))
@@ -78,11 +79,11 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
     for task in range(len(learner.counts), len(split)):
         learner.on_progress = on_progress if learner.offline else partial(within_run, task)
         clock, processor = time.perf_counter(), time.process_time() + learner.seconds_saved()
-        if data.is_stream and task and not learner.offline:
+        if data.is_stream and task and each_task:
             log.setdefault("ahead", []).append(scorer.ahead(split[task]))
         learner.learn(Task.of(split[task]))
         last = task + 1 == len(split)
-        if last or not learner.offline:
+        if last or each_task:
             log["correct"][str(task + 1)] = scorer.correct_by_class()
         log["seconds"] += time.perf_counter() - clock
         log["processor_seconds"] += time.process_time() + learner.seconds_saved() - processor

@@ -11,6 +11,7 @@ DATASETS = ("mnist", "cifar10", "cifar100")
 POSTER_BASELINES = ("ewc", "rwalk", "icarl", "gdumb", "bic", "derpp", "rm", "clser")
 CONTROLS = ("joint", "finetune", "er", "er_balanced")
 ADDITIONS = ("esa_plus", "slda", "slda_small", "slda_wide")
+RIVALS = ("wa", "er_ace", "lws", "der", "ranpac")
 TUNED = (*CONTROLS, *POSTER_BASELINES, "esa", *ADDITIONS)
 WITH_A_MEMORY = ("er", "er_balanced", *POSTER_BASELINES, "esa", "esa_plus")
 

@@ -1,0 +1,41 @@
+"""The contest with the `deep` recipe: who takes part, how they are tuned, and the checks on it."""
+
+from dataclasses import replace
+
+from esa.runs.experiment import Experiment
+from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening
+from esa.studies.contest import POSTER_BASELINES
+
+SEEDS = (1, 2, 3)
+COLUMNS = (
+    Experiment("cifar100", recipe="deep"),
+    Experiment("cifar10", recipe="deep"),
+    Experiment("cifar100", recipe="deep", overlap=0.5),
+)
+METHODS = ("joint", "esa", "er_balanced", *POSTER_BASELINES)
+IN_THE_FIRST_COLUMN = ("wa", "lws", "der")
+ABLATIONS = ("One head", "No w")
+# ESA's readings were chosen on a fixed stem. These could matter more once the features move.
+READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
+CHECKED_AT_FULL_LENGTH = ("joint", "esa", "icarl")
+
+# The baseline of github.com/zhangyongshun/BagofTricks-LT. Each milestone stands twice, for a factor of a hundred.
+_BAG_OF_TRICKS = {"epochs": 200, "weight_decay": 2e-4, "cutmix": 0, "warm_up": 5}
+_BAG_OF_TRICKS_STEPS = {"schedule": "steps", "milestones": (160, 160, 180, 180)}
+CIFAR_LT = Experiment(
+    "cifar100", "joint", recipe="resnet", protocol="cifar-lt", options=_BAG_OF_TRICKS | _BAG_OF_TRICKS_STEPS
+)
+
+
+def search_of(dataset: str, method: str) -> Search:
+    """The recipe's small search, in the dataset's usual setting. ESA also gets its readings."""
+    experiment = Experiment(dataset, method, recipe="deep")
+    readings = [Knob(name, values, values, values[0]) for name, values in READINGS.items() if method == "esa"]
+    return Search(experiment, [*knobs_of(experiment), *readings])
+
+
+def at_full_length(search: Search) -> dict[Experiment, Experiment]:
+    """For each learning rate that a finished search began with, its shortened trial and the same in full."""
+    others = {knob.name: knob.start for knob in search.knobs}
+    full = [on_validation(search.experiment, **others | {"lr": rate}) for rate in search.knobs[0].first]
+    return {replace(each, options=shortening(search.experiment) | each.options): each for each in full}

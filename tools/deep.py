@@ -1,0 +1,44 @@
+"""Tune and train the `deep` recipe's runs, a column at a time. What is stored already is skipped."""
+
+import argparse
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+import esa
+from esa.runs.search import Sweep, tune
+from esa.runs.store import SHIPPED_RUNS
+from esa.studies import deep
+from esa.studies.ablations import ablate
+from tools.results import write_choices
+
+CIFAR_LT = "cifar-lt"
+PARTS = (*deep.METHODS, *deep.IN_THE_FIRST_COLUMN, CIFAR_LT)
+
+
+def train_column(column: esa.Experiment, wanted: Collection[str], sweep: Sweep) -> None:
+    first = column == deep.COLUMNS[0]
+    methods = [name for name in (*deep.METHODS, *(deep.IN_THE_FIRST_COLUMN if first else ())) if name in wanted]
+    searches = tune([deep.search_of(column.dataset, method) for method in methods], sweep)
+    write_choices(searches)
+    checked = [each for each in searches if first and each.experiment.method in deep.CHECKED_AT_FULL_LENGTH]
+    sweep([trial for search in checked for trial in deep.at_full_length(search).values()])
+    sweep([replace(column, method=method, seed=seed) for method in methods for seed in deep.SEEDS])
+    if first and "esa" in methods:
+        ablate(deep.ABLATIONS, [column], deep.SEEDS, sweep)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--workers", type=int, default=1)
+    given = parser.parse_args()
+    if others := set(given.parts) - set(PARTS):
+        parser.error(f"{', '.join(sorted(others))} is not among {', '.join(PARTS)}")
+    os.environ["ESA_RESULTS"] = str(SHIPPED_RUNS)
+    parts, on_workers = given.parts or PARTS, partial(esa.sweep, workers=given.workers)
+    for each in deep.COLUMNS:
+        train_column(each, parts, on_workers)
+    if CIFAR_LT in parts:
+        esa.run(deep.CIFAR_LT)
