@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from esa.checks import Positive, PositiveCount
 from esa.engine.ladders import THREES
 from esa.engine.stemmed import Stemmed
+from esa.hardware import has_bfloat16
 from esa.methods.slda import with_task
 from esa.stems.patches import PatchStem
 from esa.stems.stem import Stem
@@ -64,7 +65,8 @@ class RanPAC(Stemmed):
         self._weight = None
 
     def expand(self, images: Tensor) -> Tensor:
-        return (self.encode(images).float() @ self.projection.float()).relu()
+        dtype = torch.bfloat16 if has_bfloat16(self.projection.device) else torch.float32
+        return (self.encode(images).to(dtype) @ self.projection.to(dtype)).relu().float()
 
     def update(self, images: Tensor, labels: Tensor) -> None:
         if len(self.counts) == 1:
@@ -73,12 +75,14 @@ class RanPAC(Stemmed):
         self._weight = None
 
     def solve(self) -> Tensor:
-        """Classes × units. The units share a large mean, which is too much for single precision."""
-        gram: Any = lapack.stfttr(self.sums.shape[1], self.gram.numpy())[0].astype(np.float64)
+        """Classes × units."""
+        # The units share a large mean, so with a small ridge single precision is not enough.
+        precision = np.float32 if self.settings.ridge >= 0.003 else np.float64
+        gram: Any = lapack.stfttr(self.sums.shape[1], self.gram.numpy())[0].astype(precision, copy=False)
         gram[np.diag_indices_from(gram)] += self.settings.ridge * max(gram.diagonal().mean(), 1e-12)
         targets = self.sums / self.counts.sum(0)[:, None] if self.settings.balanced else self.sums
         factor = cho_factor(gram, overwrite_a=True, check_finite=False)
-        return torch.from_numpy(cho_solve(factor, targets.double().numpy().T, check_finite=False).T).float()
+        return torch.from_numpy(cho_solve(factor, targets.numpy().T, check_finite=False).T).float()
 
     def scores(self, images: Tensor) -> Tensor:
         if self._weight is None:
