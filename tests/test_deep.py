@@ -1,6 +1,8 @@
-"""The parts of the `deep` recipe, and Joint's checkpoint between epochs."""
+"""The parts of the `deep` recipe, its small search, and Joint's checkpoint between epochs."""
 
+import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,11 +14,15 @@ from esa.backbones import deepnet
 from esa.engine.augment import augmented
 from esa.engine.learner import as_tensor
 from esa.engine.network import evaluate
+from esa.engine.schedule import rate
 from esa.engine.teacher import Teacher
 from esa.methods import METHODS
 from esa.methods.joint import Joint
+from esa.runs.search import tune, tune_learning_rates
 from esa.runs.train import train
 from esa.streams import seeded
+from esa.studies import deep
+from tests.test_notebooks import chapter
 from tests.toys import TRAINED, learner, toy_experiment
 
 
@@ -107,3 +113,51 @@ def test_joint_resumes_at_its_last_epoch_with_the_same_weights(narrow, toy_file,
     assert 0.5 < min(shares) < 0.6
     torch.testing.assert_close(*weights, atol=0, rtol=0)
     assert not list((tmp_path / "cache" / "checkpoints").iterdir())
+
+
+def test_scoring_only_the_last_task_changes_no_result(toy_file):
+    every, last = (
+        train(toy_experiment(toy_file, "gdumb", {"network": "mlp", "epochs": 1, "score_each_task": each}))
+        for each in (True, False)
+    )
+    assert len(every.correct) == 3 and last.correct == {"3": every.correct["3"]}
+
+
+def best_at_a_high_rate(trials):
+    return [SimpleNamespace(accuracy=-abs(math.log(trial.options["lr"] / 0.2))) for trial in trials]
+
+
+@pytest.mark.parametrize("method", [*deep.METHODS, *deep.IN_THE_FIRST_COLUMN])
+def test_the_small_search_is_short_and_leaves_the_augmentation_alone(method):
+    (search,) = tune([deep.search_of("cifar100", method)], best_at_a_high_rate)
+    assert search.chosen["lr"] == 0.2 and len(search.trials) <= 10
+    assert ("epochs" in search.chosen) == (method == "gdumb")
+    assert method == "gdumb" or {trial.settings.epochs for trial in search.trials} == {4}
+    assert {(trial.seed, trial.evaluate_on) for trial in search.trials} == {(0, "validation")}
+    assert {(trial.settings.cutmix, trial.settings.autoaugment) for trial in search.trials} == {(0, False)}
+    assert set(deep.at_full_length(search)) <= set(search.trials)
+
+
+def test_an_ablation_of_a_deep_run_gets_short_trials_too():
+    (search,) = tune_learning_rates(
+        [esa.Experiment(recipe="deep", options={"head": "single"})], best_at_a_high_rate
+    )
+    assert set(search.chosen) == {"lr", "batches"} and {trial.settings.epochs for trial in search.trials} == {4}
+
+
+def test_a_notebook_states_the_time_before_it_trains_a_deep_run(monkeypatch, capsys):
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("esa.notebook.chapter.sweep", stop)
+    page = chapter(overlap=0.2, seeds="1,2,3")
+    for recipe in ("cpu", "deep"):
+        with pytest.raises(KeyboardInterrupt):
+            page.sweep([replace(each, recipe=recipe) for each in page.experiments()])
+        assert ("about 1.0 core-hours" in capsys.readouterr().out) == (recipe == "deep")
+
+
+def test_the_long_tailed_check_has_the_published_schedule():
+    settings = deep.CIFAR_LT.settings
+    shares = [rate("steps", epoch, 200, settings.milestones, settings.warm_up) for epoch in (2.5, 5, 159, 160, 180)]
+    assert shares == pytest.approx([0.5, 1, 1, 0.01, 1e-4])

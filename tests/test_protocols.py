@@ -7,6 +7,7 @@ import pytest
 import esa
 from esa.contract import toy_stream
 from esa.engine.schedule import rate
+from esa.notebook import Chapter
 from esa.report import tables
 from esa.runs.identity import digest, identify
 from tests.test_report import made_up
@@ -39,6 +40,11 @@ def test_the_long_tailed_protocols_have_cifar_lts_counts():
     assert shuffled.iloc[-1].max() > ordered.iloc[1].max()
 
 
+def test_cifar_lt_is_one_task_with_its_classes_in_order_of_name():
+    table = counts("cifar-lt").sort_index(axis=1)
+    assert len(table) == 1 and table.iloc[0].tolist() == sorted(counts("lt-ordered").sum(), reverse=True)
+
+
 def test_a_blurry_class_is_in_every_task_and_mostly_in_its_own():
     table = counts("blurry10")
     assert all(sorted(table[name]) == [12, 12, 13, 13, 450] for name in table)
@@ -61,6 +67,15 @@ def test_an_experiment_takes_its_protocols_memory_rule_key_and_title():
     assert digest(identify(ordered)) != digest(identify(replace(ordered, protocol="lt-shuffled")))
     titles = tables.beside_poster([made_up(protocol="b0-inc10")]).columns.tolist()
     assert titles == [("CIFAR-100, b0-inc10", "ours")]
+
+
+def test_a_notebook_takes_protocols_and_reports_the_average_beside_the_last():
+    page = Chapter({"protocol": "b0-inc10, blurry10", "methods": "esa"})
+    assert [each.protocol for each in page.experiments()] == ["b0-inc10", "blurry10"]
+    run = made_up(protocol="b0-inc10")
+    column = tables.last_and_average([run])["ESA"]["CIFAR-100, b0-inc10"]
+    assert run.accuracy != run.average_accuracy
+    assert column.to_dict() == {"Last": f"{run.accuracy:.1f}", "Average": f"{run.average_accuracy:.1f}"}
 
 
 def test_a_protocol_trains(toy_file):

@@ -27,6 +27,7 @@ CASES = {method: (method, "cpu", {}) for method in METHODS} | {
     "slda": ("slda", "cpu", {"shrinkage": 100}),
     "slda_wide": ("slda_wide", "cpu", {"shrinkage": 1000}),
     "convnet": ("er_balanced", "convnet", {"network": "convnet", "augment": "crop-flip"}),
+    "deep": ("er_balanced", "deep", {"network": "deepnet", "optimizer": "normed-muon", "augment": "shift-flip"}),
     "resnet": ("er_balanced", "resnet", {"network": "resnet32", "cutmix": 0.5, "lr": 1e-4, "epochs": 1}),
     "split-mnist": ("er", "split-mnist", {"network": "der-mlp", "outputs": 10, "schedule": "constant"}),
 }

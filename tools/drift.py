@@ -36,7 +36,8 @@ NUDGES = [1 + millionths * 1e-6 for millionths in range(1, 11)]
 
 
 def label(experiment: Experiment) -> str:
-    return f"{experiment.method} on {experiment.dataset}"
+    recipe = "" if experiment.recipe == "cpu" else f" with {experiment.recipe}"
+    return f"{experiment.method} on {experiment.dataset}{recipe}"
 
 
 def repeats(experiment: Experiment, condition: str) -> list[Experiment]:

@@ -29,8 +29,8 @@ WITHOUT_STORED_RUNS = ("quickstart", "splits", "method", "learn", "predict")
 
 
 def write_tuned(workers: int) -> None:
-    wanted = [esa.Experiment(dataset, method) for dataset, method in product((*DATASETS, "zoolake"), TUNED)]
-    wanted += [esa.Experiment(dataset, method) for dataset, method in product(DATASETS, RIVALS)]
+    wanted = [esa.Experiment(dataset, method) for dataset, method in product(DATASETS, TUNED)]
+    wanted += [esa.Experiment("zoolake", method) for method in TUNED if method not in RIVALS]
     wanted += [esa.Experiment("cifar100", method, recipe="pretrained") for method in additions.PRETRAINED]
     wanted += [esa.Experiment("zoolake", method, recipe="pretrained") for method in lake.PRETRAINED.values()]
     write_choices(tune([Search(each, knobs_of(each)) for each in wanted], partial(esa.sweep, workers=workers)))

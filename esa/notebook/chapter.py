@@ -20,7 +20,8 @@ from esa.runs.record import Run
 from esa.runs.sweep import SweepError, sweep
 from esa.runs.tuning import choices_for, with_choices
 
-_AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory")
+_AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory", "protocol")
+DEEP_MINUTES_PER_EPOCH = 1.2  # Over all tasks, on CIFAR, for one core with bfloat16.
 
 
 def _require_stored(experiments: Sequence[Experiment]) -> None:
@@ -82,11 +83,20 @@ class Chapter(Page):
         new = [experiment for experiment, key in keys.items() if key not in self._runs]
         if os.environ.get("ESA_STORED_ONLY") and not how.get("recompute"):
             _require_stored(new)
+        self._state_the_time([each for each in new if each.recipe == "deep"])
         try:
             self._runs |= {keys[experiment]: run for experiment, run in zip(new, sweep(new, **how), strict=True)}
         except SweepError as error:
             raise error.with_traceback(None) from None
         return [replace(self._runs[keys[tuned[each]]], request=each.as_dict()) for each in experiments]
+
+    def _state_the_time(self, deep: Sequence[Experiment]) -> None:
+        missing = [each for each in deep if self.values.get("recompute") or store.peek(identify(each)) is None]
+        if epochs := sum(getattr(each.settings, "epochs", 0) for each in missing):
+            self.say(
+                f"Deep runs to train: {len(missing)}. On data of CIFAR's size, that is about "
+                f"{epochs * DEEP_MINUTES_PER_EPOCH / 60:.1f} core-hours with bfloat16, and thrice that without."
+            )
 
     def rows(self, *others: str, settings: Sequence[Experiment] | None = None) -> dict[str, list[Run]]:
         """The runs of `others` and of the notebook's methods, by the title of their row."""

@@ -9,7 +9,7 @@ from pydantic import FiniteFloat
 
 from esa.checks import Count, Workers, as_options, as_scalar, check_run_count, checked, unknown
 
-LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory")
+LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory", "protocol")
 SCALARS: dict[str, Any] = {
     "seed": int,
     "recipe": str,

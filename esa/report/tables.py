@@ -64,6 +64,19 @@ def summary(runs: Runs, measure: str = "A") -> pd.DataFrame:
     return table
 
 
+def last_and_average(runs: Runs) -> pd.DataFrame:
+    """The two accuracies that papers report, with a pair of rows for each setting and a column per method."""
+    parts = {"Last": summary(runs), "Average": summary(runs, "average")}
+    rows = {(setting, name): part[setting] for setting in parts["Last"] for name, part in parts.items()}
+    table, measured = _plain(pd.DataFrame(rows).T[parts["Last"].index]), measures(runs)
+    table.attrs["best"] = {
+        frozenset(((setting, name), method))
+        for name, measure in (("Last", "A"), ("Average", "average"))
+        for setting, method in _winners(measured, measure)
+    }
+    return table
+
+
 def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
     """A or I, with the poster's figure beside ours wherever it prints that setting."""
     columns, measured = {}, measures(runs)

@@ -129,7 +129,7 @@ def repeats(trial: Experiment) -> list[Experiment]:
 def steady_score(runs: Sequence[Run]) -> float:
     """The mean less the standard deviation: of two settings that score alike, the steadier wins."""
     accuracies = [run.accuracy for run in runs]
-    return mean(accuracies) - stdev(accuracies)
+    return mean(accuracies) - (stdev(accuracies) if len(runs) > 1 else 0)
 
 
 @dataclass

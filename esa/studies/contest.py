@@ -12,8 +12,8 @@ POSTER_BASELINES = ("ewc", "rwalk", "icarl", "gdumb", "bic", "derpp", "rm", "cls
 CONTROLS = ("joint", "finetune", "er", "er_balanced")
 ADDITIONS = ("esa_plus", "slda", "slda_small", "slda_wide")
 RIVALS = ("wa", "er_ace", "lws", "der", "ranpac")
-TUNED = (*CONTROLS, *POSTER_BASELINES, "esa", *ADDITIONS)
-WITH_A_MEMORY = ("er", "er_balanced", *POSTER_BASELINES, "esa", "esa_plus")
+TUNED = (*CONTROLS, *POSTER_BASELINES, "esa", *ADDITIONS, *RIVALS)
+WITH_A_MEMORY = ("er", "er_balanced", *POSTER_BASELINES, "esa", "esa_plus", "wa", "er_ace", "lws", "der")
 
 
 def best_baseline(setting: Experiment | str, sweep: Sweep) -> str:

@@ -10,17 +10,19 @@ STEADY = {"lr": 0.01, "epochs": 2, "batches": "halves", "clip": 1.0, "weight_dec
 MEMORY = 60
 # Class means need few exemplars. BiC holds some out, and the ties in RM even out only among more.
 OWN_MEMORY = {"icarl": 20, "bic": 80, "rm": 160}
+SMALLER = {"ranpac": {"expansion": 0.5}}
 
 
-def _steady(dataset: str, method: str, memory: int, **changes: object) -> Experiment:
+def _steady(dataset: str, method: str, memory: int, recipe: str = "cpu", **changes: object) -> Experiment:
     """Every searched setting is at its untuned value, so that retuning leaves the guard as it is."""
-    experiment = Experiment(dataset, method, memory=memory)
+    experiment = Experiment(dataset, method, recipe=recipe, memory=memory)
     untuned = dict(experiment.untuned_settings)
     options = {name: untuned[name] for name in METHODS[method].search} | changes
     return on_validation(experiment, **{name: value for name, value in STEADY.items() if name in untuned} | options)
 
 
 GUARDED = [
-    *(_steady("mnist", method, OWN_MEMORY.get(method, MEMORY)) for method in TUNED),
+    *(_steady("mnist", method, OWN_MEMORY.get(method, MEMORY), **SMALLER.get(method, {})) for method in TUNED),
     _steady("cifar100", "esa", 500, epochs=5),  # After two epochs it has learned too little to miss its memory.
+    _steady("cifar100", "esa", 500, "deep", epochs=1, clip=0.0, score_each_task=False),
 ]
