@@ -4,6 +4,7 @@ After raising one, record the new losses with: python -m tests.test_revisions
 """
 
 import json
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import pytest
@@ -11,7 +12,7 @@ import torch
 
 from esa import contract
 from esa.engine import loop
-from esa.methods import METHODS
+from esa.methods import METHODS, ranpac
 from esa.runs.recipes import RECIPES
 from esa.stems import patches, two_layers
 from esa.studies.contest import TUNED
@@ -32,9 +33,9 @@ CASES = {method: (method, "cpu", {}) for method in METHODS} | {
     "split-mnist": ("er", "split-mnist", {"network": "der-mlp", "outputs": 10, "schedule": "constant"}),
 }
 # Another instruction set moved these by 3e-4 (L-BFGS) and 3e-5 (depth), and the rest by 1e-7.
-LOOSER = {"bic": 3e-3, "resnet": 1e-3}
+LOOSER = {"bic": 3e-3, "resnet": 1e-3, "deep": 1e-3}
 # Stem features are stored in bfloat16, where the least difference can move a value by a whole step.
-LOOSER |= dict.fromkeys(["slda", "slda_small", "slda_wide"], 3e-3)
+LOOSER |= dict.fromkeys(["slda", "slda_small", "slda_wide", "ranpac"], 3e-3)
 
 
 def _never(device):
@@ -44,7 +45,9 @@ def _never(device):
 def measure(case):
     method, recipe, options = CASES[case]
     trained = learner(method, memory=12, **usable(method, lr=0.003, epochs=2) | options)
-    with patch.object(patches, "has_bfloat16", _never), patch.object(two_layers, "has_bfloat16", _never):
+    with ExitStack() as stack:
+        for module in (patches, two_layers, ranpac):
+            stack.enter_context(patch.object(module, "has_bfloat16", _never))
         scores = contract.scores_after(trained, contract.toy_stream())
     loss = torch.nn.functional.cross_entropy(scores, torch.arange(4).repeat_interleave(5))
     return {"revisions": [METHODS[method].revision, loop.REVISION, RECIPES[recipe].revision], "loss": loss.item()}

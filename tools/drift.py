@@ -57,7 +57,7 @@ def repeats(experiment: Experiment, condition: str) -> list[Experiment]:
 def distances(methods: Sequence[str], condition: str = "") -> dict[str, float]:
     """For each guarded run, A when trained here less the shipped A. Of several repeats, the farthest."""
     found = {}
-    for experiment in (each for each in GUARDED if each.method in methods):
+    for experiment in (each for each in GUARDED if each.method in methods or each.recipe in methods):
         shipped = store.find_shipped(identify(experiment))
         if shipped is None:
             raise SystemExit(f"{experiment} is missing or retired. Run: make results")
@@ -91,7 +91,7 @@ def check(methods: Sequence[str]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["measure", "check", "print"])
-    parser.add_argument("--methods", nargs="+", choices=TUNED, default=TUNED)
+    parser.add_argument("--methods", nargs="+", choices=[*TUNED, "deep"], default=TUNED, help="or the deep recipe")
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=[], help="to measure, or to print")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:

@@ -24,5 +24,5 @@ def _steady(dataset: str, method: str, memory: int, recipe: str = "cpu", **chang
 GUARDED = [
     *(_steady("mnist", method, OWN_MEMORY.get(method, MEMORY), **SMALLER.get(method, {})) for method in TUNED),
     _steady("cifar100", "esa", 500, epochs=5),  # After two epochs it has learned too little to miss its memory.
-    _steady("cifar100", "esa", 500, "deep", epochs=1, clip=0.0, score_each_task=False),
+    _steady("mnist5k", "esa", 20, "deep", batch=64, clip=0.0, score_each_task=False),
 ]
