@@ -21,6 +21,7 @@ from tests.toys import final_scores, learner
         ("lws", {"second_lr": 0}),
         ("der", {"auxiliary": 0}),
         ("ranpac", {"balanced": True}),
+        ("ranpac", {"normalised": True}),
     ],
     ids=str,
 )

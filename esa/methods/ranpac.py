@@ -9,7 +9,7 @@ from scipy.linalg import cho_factor, cho_solve, lapack
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.checks import Positive, PositiveCount
+from esa.checks import Positive, PositiveCount, added
 from esa.engine.ladders import THREES
 from esa.engine.stemmed import Stemmed
 from esa.hardware import has_bfloat16
@@ -23,7 +23,7 @@ class RanPAC(Stemmed):
     name, title = "ranpac", "RanPAC"
     citation = "McDonnell et al., 2023"
     look = "#661100", "d"
-    search = {"ridge": THREES, "balanced": (False, True)}
+    search = {"normalised": (False, True), "ridge": THREES}
     revision = 1
 
     class Settings(Stemmed.Settings):
@@ -36,7 +36,9 @@ class RanPAC(Stemmed):
         ridge: Positive = 0.03
         """λ, as a share of the mean of the Gram matrix's diagonal."""
         balanced: bool = False
-        """Divide each class's targets by its size, since least squares favours large classes."""
+        """Divide each class's targets by its size. That overshoots, and tiny classes then win too often."""
+        normalised: bool = added(False)
+        """Divide each class's output by the root of its sum over the class's own images, as SLDA does."""
 
     settings: Settings
     keeps = ("projection", "sums", "gram")
@@ -82,7 +84,10 @@ class RanPAC(Stemmed):
         gram[np.diag_indices_from(gram)] += self.settings.ridge * max(gram.diagonal().mean(), 1e-12)
         targets = self.sums / self.counts.sum(0)[:, None] if self.settings.balanced else self.sums
         factor = cho_factor(gram, overwrite_a=True, check_finite=False)
-        return torch.from_numpy(cho_solve(factor, targets.numpy().T, check_finite=False).T).float()
+        weight = torch.from_numpy(cho_solve(factor, targets.numpy().T, check_finite=False).T).float()
+        if not self.settings.normalised:
+            return weight
+        return weight / (weight * targets).sum(1, keepdim=True).clamp_min(1e-12).sqrt()
 
     def scores(self, images: Tensor) -> Tensor:
         if self._weight is None:
