@@ -121,6 +121,11 @@ def test_exported_text_stays_text(tmp_path):
     assert r"=50\% of a\_b \& \$c & 31.0 $\pm$ 1.4 \\" in (tmp_path / "table.tex").read_text("utf-8")
 
 
+def test_latex_gets_no_sign_that_pdflatex_refuses():
+    latex = tables.to_latex(tables.summary({r"[τ ≥ 2] × é \input{x} <~^": over_seeds("esa", 30, 32)}))
+    assert latex.isascii() and r"\tau" in latex and r"\input" not in latex and "\n[" not in latex
+
+
 def test_only_runs_on_a_processor_count_towards_the_time():
     here, there = over_seeds("esa", 30, 32)
     there = replace(there, processor_seconds=1e6, made_with={"device": "a GPU"})

@@ -74,7 +74,15 @@ def final_accuracy(runs: Runs, with_poster: bool = False) -> Figure:
             keys["The poster's"] = panel.plot(printed, range(len(names)), "kD", fillstyle="none", markersize=5)[0]
         _rows_across(panel, title)
         panel.set(xlabel=ACCURACY, ylim=(len(names) - 0.5, -0.5))
-    figure.legend(keys.values(), keys.keys(), loc="outside upper right", ncols=2)
+    figure.legend(
+        keys.values(),
+        keys.keys(),
+        loc="outside upper right",
+        ncols=2,
+        frameon=False,
+        borderpad=0,
+        borderaxespad=0.2,
+    )
     return figure
 
 

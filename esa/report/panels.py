@@ -81,6 +81,8 @@ def save(figure: Figure, path: PathLike, inches: float = COLUMN_INCHES) -> None:
         text.set_fontsize(float(text.get_fontsize()) * scale)
     for panel in figure.axes:
         panel.tick_params(labelsize=STYLE["font.size"] * scale, length=3.5 * scale, pad=3.5 * scale)
+        panel.xaxis.labelpad = panel.yaxis.labelpad = 4 * scale
+    figure.set_layout_engine("constrained", h_pad=0.02 * scale, w_pad=0.02 * scale)
     # Publishers refuse matplotlib's usual Type 3 fonts.
     with matplotlib.rc_context({"pdf.fonttype": 42}), atomic(path) as scratch:
         figure.savefig(scratch, format=Path(path).suffix[1:], dpi=300)

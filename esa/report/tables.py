@@ -5,6 +5,7 @@ from math import nan
 from pathlib import Path
 
 import pandas as pd
+from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from esa.data.csvfile import write_csv
 from esa.files import PathLike, atomic
@@ -133,25 +134,18 @@ def distance_from_shipped(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index", columns=["New A", "Shipped A", "Distance"]).round(2)
 
 
-_LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "–": "--",
-}
+# After a row's end, LaTeX would read [ and * as options of the line break.
+_OWN_SIGNS = {ord("["): "{[}", ord("*"): "{*}", ord("|"): r"\textbar{}", ord("±"): r"$\pm$", ord("–"): "--"}
+_LATEX = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _OWN_SIGNS), "defaults"], unknown_char_warning=False
+)
 
 
 def to_latex(table: pd.DataFrame) -> str:
-    """A booktabs table. pandas' own escaping would also escape ±, and leaves < and [ alone."""
+    """A booktabs table. pandas' own escaping leaves <, [ and Greek letters alone."""
 
     def escape(text: object) -> str:
-        return str(text).translate(str.maketrans(_LATEX))
+        return str(_LATEX.unicode_to_latex(str(text)))
 
     styled = table.style.format(escape).format_index(escape, axis=0).format_index(escape, axis=1)
     layout = "l" * table.index.nlevels + "r" * len(table.columns)
