@@ -32,6 +32,8 @@ parts:
   - caption: Past the poster
     chapters:
       - file: notebooks/beyond
+      - file: notebooks/rivals
+      - file: notebooks/protocols
       - file: notebooks/lake
   - caption: Your own data and method
     chapters:

@@ -65,6 +65,12 @@ class Chapter(Page):
             raise ValueError(f"This notebook takes one value of {several[0]}, not {self.values[several[0]]}.")
         return self.settings[0]
 
+    def settings_with_table3(self) -> list[Experiment]:
+        """The settings, and Table 3's higher overlaps if the last is on CIFAR-100 and no overlap was named."""
+        last = self.settings[-1]
+        wanted = last.dataset == "cifar100" and self.values["overlap"] == ["default"] and not last.split
+        return self.settings + [replace(last, overlap=share) for share in (0.4, 0.5) if wanted]
+
     def experiments(
         self, settings: Sequence[Experiment] | None = None, methods: Sequence[str] | None = None
     ) -> list[Experiment]:

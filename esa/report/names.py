@@ -59,6 +59,7 @@ def setting_titles(experiments: Sequence[Experiment]) -> list[str]:
     usual = {each.dataset: _describe(each.usual()) for each in experiments}
     # Where overlaps are compared, the usual one is named too.
     overlaps = {name: {e.overlap for e in experiments if e.dataset == name and e.order} for name in usual}
+    beside_protocols = any(each.protocol for each in experiments)
     titles = []
     for each in experiments:
         parts = [
@@ -66,6 +67,8 @@ def setting_titles(experiments: Sequence[Experiment]) -> list[str]:
             for name, text in _describe(each).items()
             if text != usual[each.dataset][name] or (name == "overlap" and len(overlaps[each.dataset]) > 1)
         ]
+        if each.order and beside_protocols:
+            parts.insert(0, "CIL-LT")
         title = entry(each.dataset).title
         namesakes = sum(entry(name).title == title for name in usual) > 1
         titles.append(", ".join([each.dataset if namesakes else title, *parts]))

@@ -15,7 +15,7 @@ import torch
 import esa
 from esa.methods import find_method
 from esa.runs.train import split_for, train
-from tools.bench import bare_derpp, growth, rates
+from tools.bench import arithmetic, bare_derpp, growth, rates
 from tools.notebooks import NOTEBOOKS
 
 Rows = Iterator[tuple[str, str, str]]
@@ -55,6 +55,15 @@ def overhead(_: Path) -> Rows:
 def experts(_: Path) -> Rows:
     ours, other = (partial(train, esa.Experiment("cifar100", method)) for method in ("esa", "er"))
     yield "ESA against ER, ten tasks of CIFAR-100", race(ours, other), "1.2×"
+
+
+def deep(_: Path) -> Rows:
+    ours, peak = arithmetic.deep_training(), arithmetic.matrix_product()
+    yield (
+        "The deep recipe in float32, against a large matrix product",
+        ratio(ours, peak, "GFLOP/s"),
+        "at least 0.7×",
+    )
 
 
 def workers(_: Path) -> Rows:
@@ -107,7 +116,7 @@ def table(folder: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, experts, workers, scaling, folders, images, table)}
+    parts = {part.__name__: part for part in (overhead, experts, deep, workers, scaling, folders, images, table)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     chosen = parser.parse_args().only
