@@ -38,4 +38,4 @@ def at_full_length(search: Search) -> dict[Experiment, Experiment]:
     """For each learning rate that a finished search began with, its shortened trial and the same in full."""
     others = {knob.name: knob.start for knob in search.knobs}
     full = [on_validation(search.experiment, **others | {"lr": rate}) for rate in search.knobs[0].first]
-    return {replace(each, options=shortening(search.experiment) | each.options): each for each in full}
+    return {replace(each, options={**shortening(search.experiment), **each.options}): each for each in full}

@@ -1,5 +1,7 @@
 """The runs that CI trains again, to see that the code still gives the stored figures."""
 
+from typing import Any
+
 from esa.methods import METHODS
 from esa.runs.experiment import Experiment
 from esa.runs.search import on_validation
@@ -10,7 +12,7 @@ STEADY = {"lr": 0.01, "epochs": 2, "batches": "halves", "clip": 1.0, "weight_dec
 MEMORY = 60
 # Class means need few exemplars. BiC holds some out, and the ties in RM even out only among more.
 OWN_MEMORY = {"icarl": 20, "bic": 80, "rm": 160}
-SMALLER = {"ranpac": {"expansion": 0.5}}
+SMALLER: dict[str, dict[str, Any]] = {"ranpac": {"expansion": 0.5}}
 
 
 def _steady(dataset: str, method: str, memory: int, recipe: str = "cpu", **changes: object) -> Experiment:
