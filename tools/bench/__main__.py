@@ -123,7 +123,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(ESA_RESULTS=scratch, ESA_CACHE=scratch, ESA_DEVICE="cpu")
-        print("| Measurement | Result | Aim: at most |\n|---|---|---|")
+        print("| Measurement | Result | Aim: at most, unless stated |\n|---|---|---|")
         for name in chosen:
             for row in parts[name](Path(scratch)):
                 print("|", " | ".join(row), "|", flush=True)
