@@ -89,6 +89,7 @@ class Learner(ABC):
         self.counts = torch.zeros(0, 0, dtype=torch.long)
         """Samples per task (rows) and class (columns), the current task included."""
         self.on_progress: Callable[[float], None] = lambda share: None
+        self.on_epoch: Callable[[], None] = lambda: None
 
     def learn(self, task: Task) -> None:
         """Learn from the next task. Each task is seeded afresh, so a resumed run repeats a straight one."""

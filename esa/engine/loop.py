@@ -181,6 +181,7 @@ class Trained(Stemmed):
                 for group, lr in highest:
                     group["lr"] = lr * share
                 yield rows, done / settings.epochs
+            self.on_epoch()
 
     def _forward(self, batch: Batch) -> Tensor:
         # Caught at the head, because a user's network may have a forward pass of its own.
@@ -195,13 +196,18 @@ class Trained(Stemmed):
         with OwnDraws():
             if fresh:
                 self.net = self.new_network()
-            self.grow(len(self.counts))
+            self._make_room(len(self.counts))
+
+    def _make_room(self, task: int) -> None:
+        if self.settings.fresh_head and task > 1:
+            self.net.head = Head(self.net.width).to(self.device)
+        self.grow(task)
 
     def rebuild(self) -> None:
         super().rebuild()
         self.net = self.new_network()
         for task in range(1, len(self.counts) + 1):
-            self.grow(task)
+            self._make_room(task)
 
     def own_stem(self) -> Stem | None:
         if self.settings.network != "patches":

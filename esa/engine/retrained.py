@@ -10,6 +10,7 @@ from esa.streams import seeded
 
 class Retrained(Trained):
     keeps = ("up_to_date",)
+    _retraining = False  # Scores that are asked for between epochs must not start it again.
 
     def choose(self, labels: Tensor) -> Tensor:
         """Which of the memory's and the task's images to keep. By default all."""
@@ -24,11 +25,18 @@ class Retrained(Trained):
         self.memory_images, self.memory_labels, self.up_to_date = images[kept], labels[kept], False
 
     def scores(self, images: Tensor) -> Tensor:
-        if not self.up_to_date:
-            with seeded(self.seed, "training", len(self.counts)), torch.enable_grad():
-                self.prepare_network(fresh=True)
-                self.pool = self.gather(images[NO_ROWS], NO_ROWS)
-                self.train()
-                self.release()
-            self.up_to_date = True
+        if not self.up_to_date and not self._retraining:
+            self._retraining = True
+            try:
+                self._retrain()
+            finally:
+                self._retraining = False
         return super().scores(images)
+
+    def _retrain(self) -> None:
+        with seeded(self.seed, "training", len(self.counts)), torch.enable_grad():
+            self.prepare_network(fresh=True)
+            self.pool = self.gather(self.memory_images[NO_ROWS], NO_ROWS)
+            self.train()
+            self.release()
+        self.up_to_date = True

@@ -61,6 +61,10 @@ class LoopSettings(Stemmed.Settings):
     """Outside training, average the network's answers for each image and its mirror image."""
     score_each_task: bool = added(True)
     """Score after every task. Otherwise only after the last, which is all that a tuning trial needs."""
+    score_each_epoch: bool = added(False)
+    """Also score after each epoch of the last task, to see what reporting the best one would add."""
+    fresh_head: bool = added(False)
+    """Replace the head with a random one at every task, as Rainbow Memory's code does."""
     mixed_precision: bool = True
     """Run the backbone in bfloat16 where the hardware has it."""
     outputs: Count = Field(0, le=MAX_CLASSES)

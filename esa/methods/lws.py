@@ -34,6 +34,9 @@ class LWS(Trained):
     keeps = ("scales",)
     scales = torch.ones(0)
 
+    def before_task(self) -> None:
+        self.scales = torch.ones(len(self.classes))
+
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         return super().loss(logits, batch) + self.settings.distillation * distillation(logits, self.teacher(batch))
 

@@ -61,6 +61,12 @@ class Run:
         return 100 * sum(self.correct[max(self.correct, key=int)]) / self.test_size
 
     @property
+    def best_epoch_accuracy(self) -> float:
+        """With `score_each_epoch`, the highest accuracy in the last task; otherwise A. It flatters the method."""
+        earlier = max(self.diagnostics.get("correct_by_epoch", [0]))
+        return max(self.accuracy, 100 * earlier / self.test_size)
+
+    @property
     def accuracy_by_task(self) -> pd.Series:
         """The accuracy after each task, on the classes seen by then."""
         seen = {

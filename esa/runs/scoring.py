@@ -18,6 +18,7 @@ class Scorer:
     def __init__(self, data: Dataset, learner: Learner) -> None:
         self.test, self.learner = data.test, learner
         self.diverged = False
+        self.correct_by_epoch: list[int] = []
 
     def _chunks(self, asked: Images) -> Iterator[tuple[Tensor, Tensor]]:
         """The images of the classes seen so far, in order of content, with their positions in `classes`."""
@@ -34,6 +35,9 @@ class Scorer:
 
     def correct_by_class(self) -> list[int]:
         return self._correct(self.test)
+
+    def note_epoch(self) -> None:
+        self.correct_by_epoch.append(sum(self.correct_by_class()))
 
     def ahead(self, month: Images) -> list[int]:
         """Before a month is learned: its images that are labelled right, those of known classes, and all."""
@@ -62,5 +66,6 @@ class Scorer:
             for name, scores in self.learner.other_scores(images).items():
                 total = totals.setdefault(name, torch.zeros(len(self.learner.counts), dtype=torch.long))
                 total.index_add_(0, arrival, self._hits(scores, labels))
-        others = {"other_correct": {name: total.tolist() for name, total in totals.items()}} if totals else {}
-        return others | ({"diverged": True} if self.diverged else {})
+        others = {name: total.tolist() for name, total in totals.items()}
+        noted = {"other_correct": others, "diverged": self.diverged, "correct_by_epoch": self.correct_by_epoch}
+        return {name: value for name, value in noted.items() if value}

@@ -67,7 +67,8 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
     made_with = provenance(learner.device)
     after_task = cache_folder() / "checkpoints" / f"{digest(identity)}.safetensors"
     after_epoch = after_task.with_suffix(".epoch.safetensors")
-    if type(learner) is Joint:  # A subclass may carry more from one epoch to the next.
+    each_epoch = getattr(settings, "score_each_epoch", False)
+    if type(learner) is Joint and not each_epoch:  # A bookmark holds no scores, nor what a subclass may carry.
         learner.bookmark_file = after_epoch
     log = _resume(after_task, learner)
     scorer = Scorer(split.data, learner)
@@ -81,8 +82,10 @@ def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
         clock, processor = time.perf_counter(), time.process_time() + learner.seconds_saved()
         if data.is_stream and task and each_task:
             log.setdefault("ahead", []).append(scorer.ahead(split[task]))
-        learner.learn(Task.of(split[task]))
         last = task + 1 == len(split)
+        if last and each_epoch:
+            learner.on_epoch = scorer.note_epoch
+        learner.learn(Task.of(split[task]))
         if last or each_task:
             log["correct"][str(task + 1)] = scorer.correct_by_class()
         log["seconds"] += time.perf_counter() - clock

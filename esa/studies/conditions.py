@@ -1,0 +1,76 @@
+"""Conditions under which the poster's figures may have been made. They explain, and choose nothing.
+
+Most follow Rainbow Memory's code (github.com/clovaai/rainbow-memory), which the poster probably built on.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from esa.runs.experiment import Experiment
+from esa.runs.record import Run
+from esa.runs.search import Sweep, knobs_of
+from esa.studies.contest import POSTER_BASELINES
+
+Change = Callable[[Experiment], Experiment]
+
+SCORED_ONCE = ("icarl", "bic")  # That code too scores them only when the task is over.
+WITH_A_FRESH_HEAD = ("ewc", "rwalk", "bic", "rm")  # It has no DER++ or CLS-ER, and its iCaRL keeps the head.
+MNIST_TRAINING = {
+    "lr": 0.05,
+    "epochs": 5,
+    "batch": 16,
+    "schedule": "restarts",
+    "weight_decay": 1e-4,
+    "clip": 0.0,
+    "augment": "crop-flip",
+}
+RM_AUGMENTATION = {"autoaugment": True, "cutmix": 0.5}
+
+
+def _with(experiment: Experiment, **options: Any) -> Experiment:
+    return replace(experiment, options={**experiment.options, **options})
+
+
+def scored_each_epoch(experiment: Experiment) -> Experiment:
+    if experiment.method in SCORED_ONCE or not hasattr(experiment.settings, "score_each_epoch"):
+        return experiment
+    return _with(experiment, score_each_epoch=True, score_each_task=False)
+
+
+def untuned(experiment: Experiment) -> Experiment:
+    """A baseline with the recipe's settings and its own defaults, which draw batches as its authors do."""
+    if experiment.method not in POSTER_BASELINES:
+        return experiment
+    start = experiment.untuned_settings
+    values = dict(start) | {"batches": type(start).model_fields["batches"].default}
+    return _with(experiment, **{knob.name: values[knob.name] for knob in knobs_of(experiment)})
+
+
+def with_a_fresh_head(experiment: Experiment) -> Experiment:
+    return _with(experiment, fresh_head=True) if experiment.method in WITH_A_FRESH_HEAD else experiment
+
+
+def on_a_shuffled_split(experiment: Experiment) -> Experiment:
+    return replace(experiment, order="shuffled") if experiment.order else experiment
+
+
+def with_mnist_training(experiment: Experiment) -> Experiment:
+    return _with(experiment, **MNIST_TRAINING, **(RM_AUGMENTATION if experiment.method == "rm" else {}))
+
+
+STEPS: dict[str, Change] = {
+    "Best epoch": scored_each_epoch,
+    "Untuned baselines": untuned,
+    "Fresh head": with_a_fresh_head,
+    "Shuffled split": on_a_shuffled_split,
+}
+
+
+def climb(experiments: Sequence[Experiment], steps: Mapping[str, Change], sweep: Sweep) -> dict[str, list[Run]]:
+    """The runs after each step, which is made on top of those before it."""
+    runs = {}
+    for title, change in steps.items():
+        experiments = [change(each) for each in experiments]
+        runs[title] = sweep(experiments)
+    return runs

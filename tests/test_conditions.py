@@ -1,0 +1,62 @@
+"""Scoring between epochs, the fresh head, and the steps towards the poster's likely conditions."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+import esa
+from esa import contract
+from esa.methods import METHODS
+from esa.runs.train import train
+from esa.studies import conditions
+from esa.studies.contest import POSTER_BASELINES
+from tests.toys import TRAINED, learner, toy_experiment
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_scoring_each_epoch_changes_no_result(toy_file, method):
+    plain, watched = (train(toy_experiment(toy_file, method, {"score_each_epoch": on})) for on in (False, True))
+    assert watched.correct == plain.correct
+    assert len(watched.diagnostics["correct_by_epoch"]) >= 2
+    assert "correct_by_epoch" not in plain.diagnostics and plain.best_epoch_accuracy == plain.accuracy
+
+
+@pytest.mark.parametrize("method", ["joint", "gdumb", "er", "esa"])
+def test_the_epochs_are_those_of_the_last_task(toy_file, method):
+    run = train(toy_experiment(toy_file, method, {"score_each_epoch": True, "epochs": 3}))
+    _, _, last = run.diagnostics["correct_by_epoch"]
+    assert last == sum(run.correct["3"])
+    assert replace(run, diagnostics={"correct_by_epoch": [0, run.test_size, last]}).best_epoch_accuracy == 100
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_a_fresh_head_forgets_the_old_one_and_keeps_the_backbone(fresh):
+    first, second = contract.toy_stream()[:2]
+    method = learner("finetune", fresh_head=fresh)
+    method.learn(first)
+    head, body = method.net.head.weight.clone(), next(method.net.body.parameters()).clone()
+    method.train = lambda: None
+    method.learn(second)
+    assert torch.equal(method.net.head.weight[: len(head)], head) != fresh
+    assert torch.equal(next(method.net.body.parameters()), body)
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_every_method_resumes_with_a_fresh_head(method):
+    contract.resumes_from_its_state_alone(contract.maker(METHODS[method], fresh_head=True, epochs=1))
+
+
+@pytest.mark.parametrize("method", POSTER_BASELINES)
+def test_an_untuned_baseline_keeps_nothing_from_its_search(method):
+    tuned = esa.Experiment("cifar100", method)
+    published = "halves" if method in ("derpp", "rm", "clser") else "shuffled"
+    assert dict(conditions.untuned(tuned).settings) == dict(tuned.untuned_settings) | {"batches": published}
+
+
+def test_the_steps_add_up_and_leave_esa_tuned():
+    wanted = [esa.Experiment("cifar10", method) for method in ("ewc", "esa")]
+    ewc, ours = conditions.climb(wanted, conditions.STEPS, list)["Shuffled split"]
+    assert ewc.order == ours.order == "shuffled"
+    assert ewc.settings.score_each_epoch and ewc.settings.fresh_head and ewc.settings.lr != wanted[0].settings.lr
+    assert set(ours.options) == {"score_each_epoch", "score_each_task"}
