@@ -58,7 +58,10 @@ def _winners(measured: pd.DataFrame, measure: str) -> list[tuple[str, str]]:
 
 def summary(runs: Runs, measure: str = "A") -> pd.DataFrame:
     """One measure, with a row per method and a column per setting."""
-    measured = measures(runs)
+    return _summary(measures(runs), measure)
+
+
+def _summary(measured: pd.DataFrame, measure: str) -> pd.DataFrame:
     table = _plain(measured.pivot_table(measure, "method", "setting", spread, sort=False))
     # Sets of a row and a column, so that the marks survive a transpose.
     table.attrs["best"] = {frozenset(cell) for cell in _winners(measured, measure)}
@@ -67,12 +70,13 @@ def summary(runs: Runs, measure: str = "A") -> pd.DataFrame:
 
 def last_and_average(runs: Runs) -> pd.DataFrame:
     """The two accuracies that papers report, with a pair of rows for each setting and a column per method."""
-    parts = {"Last": summary(runs), "Average": summary(runs, "average")}
+    measured, shown = measures(runs), {"Last": "A", "Average": "average"}
+    parts = {name: _summary(measured, measure) for name, measure in shown.items()}
     rows = {(setting, name): part[setting] for setting in parts["Last"] for name, part in parts.items()}
-    table, measured = _plain(pd.DataFrame(rows).T[parts["Last"].index]), measures(runs)
+    table = _plain(pd.DataFrame(rows).T[parts["Last"].index])
     table.attrs["best"] = {
         frozenset(((setting, name), method))
-        for name, measure in (("Last", "A"), ("Average", "average"))
+        for name, measure in shown.items()
         for setting, method in _winners(measured, measure)
     }
     return table

@@ -5,8 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -16,26 +15,10 @@ import esa
 from esa.methods import find_method
 from esa.runs.train import split_for, train
 from tools.bench import arithmetic, bare_derpp, growth, rates
+from tools.bench.timing import race, ratio, seconds
 from tools.notebooks import NOTEBOOKS
 
 Rows = Iterator[tuple[str, str, str]]
-REPEATS = 3
-
-
-def seconds(job: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
-    started = clock()
-    job()
-    return clock() - started
-
-
-def ratio(ours: float, other: float, unit: str = "s") -> str:
-    return f"{ours / other:.2f}× ({ours:.1f} against {other:.1f} {unit})"
-
-
-def race(ours: Callable[[], object], other: Callable[[], object]) -> str:
-    """The best processor times of alternating repeats, which leaves out the filling of caches."""
-    times = [[seconds(job, time.process_time) for job in (ours, other)] for _ in range(REPEATS)]
-    return ratio(min(first for first, _ in times), min(second for _, second in times))
 
 
 def overhead(_: Path) -> Rows:

@@ -1,31 +1,20 @@
 """How much of a core's arithmetic the deep recipe uses, in float32."""
 
-import time
-from collections.abc import Callable
-
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import esa
 from esa.hardware import keep_freed_memory
 from esa.methods.finetune import Finetune
+from tools.bench.timing import best_seconds
 
 IMAGES, SIDE = 4096, 4096
-
-
-def _best_seconds(job: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        started = time.process_time()
-        job()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def matrix_product() -> float:
     """GFLOP/s on two large matrices, by torch or by NumPy, whichever is faster on this processor."""
     first, second = torch.randn(2, SIDE, SIDE)
-    fastest = min(_best_seconds(lambda: first @ second), _best_seconds(lambda: first.numpy() @ second.numpy()))
+    fastest = min(best_seconds(lambda: first @ second, lambda: first.numpy() @ second.numpy()))
     return 2 * SIDE**3 / fastest / 1e9
 
 
@@ -44,4 +33,4 @@ def deep_training() -> float:
         epoch()
     counts = counter.get_flop_counts()["Global"]
     work = sum(count for operation, count in counts.items() if "convolution" in str(operation))
-    return work / _best_seconds(epoch) / 1e9
+    return work / best_seconds(epoch)[0] / 1e9
