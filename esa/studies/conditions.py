@@ -55,8 +55,18 @@ def on_a_shuffled_split(experiment: Experiment) -> Experiment:
     return replace(experiment, order="shuffled") if experiment.order else experiment
 
 
+def has_its_network(experiment: Experiment) -> bool:
+    """On digits, the quick recipe's MLP has the layers of that code's."""
+    return experiment.recipe == "cpu" and experiment.dataset in ("mnist", "mnist5k")
+
+
 def with_mnist_training(experiment: Experiment) -> Experiment:
     return _with(experiment, **MNIST_TRAINING, **(RM_AUGMENTATION if experiment.method == "rm" else {}))
+
+
+def with_halves(experiment: Experiment) -> Experiment:
+    """Half of each batch from the memory, as ESA has it. Joint and GDumb train on what they stored alone."""
+    return experiment if experiment.method in ("joint", "gdumb") else _with(experiment, batches="halves")
 
 
 STEPS: dict[str, Change] = {
@@ -74,3 +84,15 @@ def climb(experiments: Sequence[Experiment], steps: Mapping[str, Change], sweep:
         experiments = [change(each) for each in experiments]
         runs[title] = sweep(experiments)
     return runs
+
+
+def on_digits(climbed: Mapping[str, Sequence[Run]], sweep: Sweep) -> dict[str, list[Run]]:
+    """From the runs of `STEPS`: that code's own training, alone and with one more change."""
+    start = [run.experiment for run in climbed["Fresh head"] if has_its_network(run.experiment)]
+    trained = [with_mnist_training(each) for each in start]
+    variants = {
+        "Its training": trained,
+        "Its training, shuffled split": [on_a_shuffled_split(each) for each in trained],
+        "Its training, halves for all": [with_halves(each) for each in trained],
+    }
+    return {title: sweep(experiments) for title, experiments in variants.items()}
