@@ -23,6 +23,7 @@ parts:
       - file: notebooks/table1
       - file: notebooks/table3
       - file: notebooks/backbones
+      - file: notebooks/differences
   - caption: Ablations
     chapters:
       - file: notebooks/table2

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 
 import esa
 from esa import contract
 from esa.methods import METHODS
+from esa.report import conditions as report
 from esa.runs.train import train
 from esa.studies import conditions
 from esa.studies.contest import POSTER_BASELINES
@@ -60,3 +62,14 @@ def test_the_steps_add_up_and_leave_esa_tuned():
     assert ewc.order == ours.order == "shuffled"
     assert ewc.settings.score_each_epoch and ewc.settings.fresh_head and ewc.settings.lr != wanted[0].settings.lr
     assert set(ours.options) == {"score_each_epoch", "score_each_task"}
+
+
+def test_the_standings_rank_without_joint_and_pair_by_seed():
+    ours = {"Joint": (90, 90), "ESA": (50, 60), "BiC": (53, 61), "RM": (40, 40)}
+    posters = {"Joint": 1, "ESA": 30, "BiC": 10, "RM": 20}
+    rows = [("toy", report.OURS, name, seed, A) for name, each in ours.items() for seed, A in enumerate(each)]
+    rows += [("toy", report.POSTERS, name, 0, A) for name, A in posters.items()]
+    table = report.standings(pd.DataFrame(rows, columns=["setting", "condition", "method", "seed", "A"]))
+    place, rival, lead, agreement = table.loc["toy", report.OURS]
+    assert (place, rival, lead.mean, agreement) == (2, "BiC", -2, "-0.50")
+    assert lead.high == pytest.approx(-2 + 12.706, abs=0.01)

@@ -26,6 +26,8 @@ MNIST_TRAINING = {
     "augment": "crop-flip",
 }
 RM_AUGMENTATION = {"autoaugment": True, "cutmix": 0.5}
+# With its authors' weight decay: the loss is a mean over the classes, so ours would swamp its gradient.
+PUBLISHED_ICARL = {"targets": "sigmoid", "weight_decay": 1e-5}
 
 
 def _with(experiment: Experiment, **options: Any) -> Experiment:
@@ -91,8 +93,8 @@ def on_digits(climbed: Mapping[str, Sequence[Run]], sweep: Sweep) -> dict[str, l
     start = [run.experiment for run in climbed["Fresh head"] if has_its_network(run.experiment)]
     trained = [with_mnist_training(each) for each in start]
     variants = {
-        "Its training": trained,
-        "Its training, shuffled split": [on_a_shuffled_split(each) for each in trained],
-        "Its training, halves for all": [with_halves(each) for each in trained],
+        "Likely training": trained,
+        "Likely training, shuffled split": [on_a_shuffled_split(each) for each in trained],
+        "Likely training, halves for all": [with_halves(each) for each in trained],
     }
     return {title: sweep(experiments) for title, experiments in variants.items()}
