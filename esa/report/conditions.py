@@ -56,7 +56,7 @@ def standings(table: pd.DataFrame) -> pd.DataFrame:
             agreement = mean[condition].corr(mean[POSTERS], "spearman") if POSTERS in mean else float("nan")
             rows[setting, condition] = {
                 "ESA's place": int(mean[condition].rank(ascending=False, method="min")["ESA"]),
-                "Best baseline": rival,
+                "Top baseline": rival,
                 "ESA's lead": Difference.of((by_seed["ESA"] - by_seed[rival]).tolist()),
                 "Agreement": MISSING if condition == POSTERS else plus_minus(agreement, digits=2),
             }

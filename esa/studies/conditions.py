@@ -10,6 +10,7 @@ from typing import Any
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 from esa.runs.search import Sweep, knobs_of
+from esa.studies.ablations import at_own_rates
 from esa.studies.contest import POSTER_BASELINES
 
 Change = Callable[[Experiment], Experiment]
@@ -69,6 +70,13 @@ def with_mnist_training(experiment: Experiment) -> Experiment:
 def with_halves(experiment: Experiment) -> Experiment:
     """Half of each batch from the memory, as ESA has it. Joint and GDumb train on what they stored alone."""
     return experiment if experiment.method in ("joint", "gdumb") else _with(experiment, batches="halves")
+
+
+def icarl_as_published(experiments: Sequence[Experiment], sweep: Sweep) -> Change:
+    """The step to iCaRL's published loss, with the batches and rate that suit that loss on validation."""
+    ours = {each.dataset: each for each in experiments if each.method == "icarl"}
+    tuned = dict(at_own_rates([(name, _with(each, **PUBLISHED_ICARL)) for name, each in ours.items()], sweep))
+    return lambda each: replace(each, options=tuned[each.dataset].options) if each.method == "icarl" else each
 
 
 STEPS: dict[str, Change] = {
