@@ -12,7 +12,7 @@ from esa.report.figures import ROW_INCHES
 from esa.report.names import method_title, setting_titles
 from esa.report.numbers import MISSING
 from esa.report.panels import LOOKS, panels
-from esa.report.tables import plus_minus, spread
+from esa.report.tables import plain, plus_minus, spread
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 
@@ -43,7 +43,7 @@ def by_method(table: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
     cells = table.pivot_table("A", ["setting", "method"], "condition", spread, sort=False)[list(conditions)]
     if POSTERS in (mean := means(table)):
         cells[POSTERS] = mean[POSTERS].map(lambda printed: plus_minus(printed, digits=2))
-    return cells.dropna().rename_axis(index=[None, None], columns=None)
+    return plain(cells.dropna())
 
 
 def standings(table: pd.DataFrame) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def spread(values: pd.Series) -> str:
     return plus_minus(values.mean(), values.std())
 
 
-def _plain(table: pd.DataFrame) -> pd.DataFrame:
+def plain(table: pd.DataFrame) -> pd.DataFrame:
     index, columns = (axis.set_names([None] * axis.nlevels) for axis in table.axes)
     return table.fillna(MISSING).set_axis(index).set_axis(columns, axis=1)
 
@@ -62,7 +62,7 @@ def summary(runs: Runs, measure: str = "A") -> pd.DataFrame:
 
 
 def _summary(measured: pd.DataFrame, measure: str) -> pd.DataFrame:
-    table = _plain(measured.pivot_table(measure, "method", "setting", spread, sort=False))
+    table = plain(measured.pivot_table(measure, "method", "setting", spread, sort=False))
     # Sets of a row and a column, so that the marks survive a transpose.
     table.attrs["best"] = {frozenset(cell) for cell in _winners(measured, measure)}
     return table
@@ -73,7 +73,7 @@ def last_and_average(runs: Runs) -> pd.DataFrame:
     measured, shown = measures(runs), {"Last": "A", "Average": "average"}
     parts = {name: _summary(measured, measure) for name, measure in shown.items()}
     rows = {(setting, name): part[setting] for setting in parts["Last"] for name, part in parts.items()}
-    table = _plain(pd.DataFrame(rows).T[parts["Last"].index])
+    table = plain(pd.DataFrame(rows).T[parts["Last"].index])
     table.attrs["best"] = {
         frozenset(((setting, name), method))
         for name, measure in shown.items()
@@ -97,7 +97,7 @@ def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
             columns[setting, "poster's (overlap guessed)" if printed["guessed"].any() else "poster's"] = pd.Series(
                 [plus_minus(*cell, digits=2) for cell in cells], printed.index.map(method_title)
             ).reindex(ours.index)
-    table = _plain(pd.concat(columns, axis=1))
+    table = plain(pd.concat(columns, axis=1))
     table.attrs["best"] = {frozenset((name, (setting, "ours"))) for setting, name in _winners(measured, measure)}
     return table
 
@@ -105,7 +105,7 @@ def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
 def details(runs: Runs) -> pd.DataFrame:
     """Means over the seeds of all other measures, with a block of rows for each setting."""
     table = measures(runs).groupby(["setting", "method"], sort=False)[list(DETAILS)].mean()
-    return _plain(table.map(plus_minus).rename(columns=DETAILS))
+    return plain(table.map(plus_minus).rename(columns=DETAILS))
 
 
 def by_task(runs: Runs) -> pd.DataFrame:
@@ -113,7 +113,7 @@ def by_task(runs: Runs) -> pd.DataFrame:
     table = measures(runs)
     curves = pd.DataFrame([run.accuracy_by_task for run in table["run"]], table.index).sort_index(axis=1)
     mean = curves.groupby([table["setting"], table["method"]], sort=False).mean()
-    return _plain(mean.map(plus_minus).add_prefix("Task "))
+    return plain(mean.map(plus_minus).add_prefix("Task "))
 
 
 def best_within(runs: Runs, megabytes: Sequence[float], seconds: Sequence[float]) -> pd.DataFrame:
