@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from esa.backbones.layers import BatchNorm
+from esa.backbones.winograd import convolve
 
 WIDTHS = 32, 128, 256
 FEATURE_SCALE = 0.25
@@ -38,13 +39,20 @@ class Whitening(nn.Module):
         return F.gelu(torch.cat([white, -white], 1))
 
 
+class Conv(nn.Conv2d):
+    """A padded 3×3 convolution without a bias."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return convolve(x, self.weight, *x.shape[2:])
+
+
 class PooledConv(nn.Conv2d):
-    """A padded convolution under a max-pool. It skips the odd last row and column, which the pool would drop."""
+    """The same under a max-pool. It skips the odd last row and column, which the pool would drop."""
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[2:]
         pool = min(2, height, width)
-        return F.max_pool2d(super().forward(F.pad(x, (1, 1 - width % pool, 1, 1 - height % pool))), pool)
+        return F.max_pool2d(convolve(x, self.weight, height - height % pool, width - width % pool), pool)
 
 
 class Strongest(nn.Module):
@@ -66,5 +74,5 @@ def layers(channels: int) -> list[nn.Module]:
     built: list[nn.Module] = [Whitening(channels)]
     for inputs, outputs in pairwise((8 * channels, *WIDTHS)):
         built += _activated(PooledConv(inputs, outputs, 3, bias=False))
-        built += _activated(nn.Conv2d(outputs, outputs, 3, padding=1, bias=False))
+        built += _activated(Conv(outputs, outputs, 3, padding=1, bias=False))
     return built

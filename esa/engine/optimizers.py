@@ -27,6 +27,19 @@ def orthogonalised(matrix: Tensor, steps: int = NEWTON_SCHULZ_STEPS) -> Tensor:
     return matrix
 
 
+def orthogonalised_by_gram(matrix: Tensor, steps: int) -> Tensor:
+    """The same with the steps taken on the small Gram matrix. That halves the time, but it needs float32."""
+    a, b, c = NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-7)
+    gram, identity = matrix @ matrix.T, torch.eye(len(matrix), device=matrix.device)
+    total = factor = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
+    for _ in range(steps - 1):
+        gram = factor @ gram @ factor
+        factor = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
+        total = factor @ total
+    return total @ matrix
+
+
 class Muon(torch.optim.Optimizer):
     """Orthogonalised momentum (Jordan et al., 2024) for the hidden matrices and filters, and AdamW for the rest.
 
@@ -73,10 +86,12 @@ class NormedMuon(Muon):
     adamw_share = 0.3
 
     def move(self, weights: Tensor, direction: Tensor, group: Group) -> None:
-        update = orthogonalised(direction.bfloat16() if group["bfloat16"] else direction, steps=3).view(
-            weights.shape
-        )
-        weights.mul_(len(weights) ** 0.5 / weights.norm().clamp_min(1e-7)).sub_(update, alpha=group["lr"])
+        if group["bfloat16"]:
+            update = orthogonalised(direction.bfloat16(), steps=3)
+        else:
+            update = orthogonalised_by_gram(direction, steps=3)
+        weights.mul_(len(weights) ** 0.5 / weights.norm().clamp_min(1e-7))
+        weights.sub_(update.view(weights.shape), alpha=group["lr"])
 
 
 def build(
