@@ -213,3 +213,11 @@ def test_other_data_under_a_built_in_name_is_kept_apart(tmp_path, monkeypatch):
 def test_the_resnet_recipe_trains(toy_file, network):
     run = esa.run(toy_experiment(toy_file, recipe="resnet", options={"network": network, "epochs": 1, "batch": 64}))
     assert len(run.accuracy_by_task) == 3 and "diverged" not in run.diagnostics
+
+
+def test_with_options_adds_to_a_copy_and_checks_them():
+    first = esa.Experiment("mnist5k", options={"lr": 0.2, "epochs": 3})
+    assert first.with_options(lr=0.1, batch=8).options == {"lr": 0.1, "epochs": 3, "batch": 8}
+    assert first.options == {"lr": 0.2, "epochs": 3}
+    with pytest.raises(ValueError, match="epocs"):
+        first.with_options(epocs=1)

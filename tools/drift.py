@@ -50,7 +50,7 @@ def repeats(experiment: Experiment, condition: str) -> list[Experiment]:
     if condition in (OTHER_PRECISION, NUDGED) and rate is None:
         return []
     if condition == NUDGED and rate:
-        return [replace(experiment, options={**experiment.options, "lr": rate * factor}) for factor in NUDGES]
+        return [experiment.with_options(lr=rate * factor) for factor in NUDGES]
     return [experiment]
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from esa.checks import Count, PositiveCount, checked
@@ -124,6 +124,10 @@ class Experiment:
         experiment = object.__new__(cls)
         vars(experiment).update(values, options=Options(values.get("options", {})))
         return experiment
+
+    def with_options(self, /, **options: Any) -> "Experiment":
+        """A copy with these options as well, in place of any of the same name."""
+        return replace(self, options={**self.options, **options})
 
     def usual(self) -> "Experiment":
         """The poster's setting for this dataset."""

@@ -19,7 +19,7 @@ TUNED_FILE = Path(__file__).with_name("tuned.json")
 _CLIPS = {"mnist": 0.3, "mnist5k": 0.3, "cifar10": 0.3, "cifar100": 0.0}
 
 
-def _is_digits(dataset: str) -> bool:
+def is_digits(dataset: str) -> bool:
     return dataset in ("mnist", "mnist5k")
 
 
@@ -30,25 +30,25 @@ def _cpu(dataset: str, method: str, memory: int) -> Options:
         length = {"epochs": 10, "batch": 64}
     if method == "gdumb":
         length = {"epochs": 8, "batch": 128} if dataset == "cifar100" else {"epochs": 32, "batch": 64}
-    network = {"network": "mlp", "mirror": False} if _is_digits(dataset) else {"network": "patches"}
+    network = {"network": "mlp", "mirror": False} if is_digits(dataset) else {"network": "patches"}
     return network | length | {"clip": _CLIPS.get(dataset, 1.0)} | _reading(dataset) | _from_papers(dataset, method)
 
 
 def _convnet(dataset: str, method: str, memory: int) -> Options:
-    augment = "crop" if _is_digits(dataset) else "crop-flip"
+    augment = "crop" if is_digits(dataset) else "crop-flip"
     shared = {
         "network": "convnet",
         "epochs": 64 if method == "gdumb" else 16,
         "batch": 64,
         "lr": 0.1,
         "augment": augment,
-        "mirror": not _is_digits(dataset),
+        "mirror": not is_digits(dataset),
     }
     return shared | _reading(dataset) | _from_papers(dataset, method) | _on_pixels(dataset, method)
 
 
 def _deep(dataset: str, method: str, memory: int) -> Options:
-    flips, epochs = not _is_digits(dataset), 24 if dataset == "cifar10" else 16
+    flips, epochs = not is_digits(dataset), 24 if dataset == "cifar10" else 16
     shared = {
         "network": "deepnet",
         "optimizer": "normed-muon",
@@ -107,9 +107,9 @@ def _reading(dataset: str) -> Options:
 
 def _from_papers(dataset: str, method: str) -> Options:
     """Settings that the search leaves alone, where a method's authors give them by dataset."""
-    if method == "derpp" and _is_digits(dataset):
+    if method == "derpp" and is_digits(dataset):
         return {"beta": 1.0}
-    if method == "clser" and _is_digits(dataset):
+    if method == "clser" and is_digits(dataset):
         return {"plastic_rate": 1.0, "stable_rate": 0.9}
     return {}
 
@@ -219,7 +219,7 @@ def tuned_settings() -> dict[str, dict[str, dict[str, Options]]]:
 
 def tuned(recipe: str, dataset: str, method: str) -> Options:
     """The settings that won on validation, if that search was made. mnist5k takes MNIST's."""
-    return tuned_settings().get(recipe, {}).get("mnist" if _is_digits(dataset) else dataset, {}).get(method, {})
+    return tuned_settings().get(recipe, {}).get("mnist" if is_digits(dataset) else dataset, {}).get(method, {})
 
 
 def carried_over(recipe: str, dataset: str, method: str) -> Options:

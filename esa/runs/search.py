@@ -66,7 +66,7 @@ def _draws_on_a_memory(experiment: Experiment) -> bool:
 
 def _accepts(experiment: Experiment, name: str, value: Any) -> bool:
     try:
-        replace(experiment, options={**experiment.options, name: value})
+        experiment.with_options(**{name: value})
     except ValueError:
         return False
     return True
@@ -119,7 +119,7 @@ def knobs_for(method: str, dataset: str) -> list[Knob]:
 
 
 def on_validation(experiment: Experiment, **options: Any) -> Experiment:
-    return replace(experiment, seed=SEED, evaluate_on="validation", options={**experiment.options, **options})
+    return replace(experiment.with_options(**options), seed=SEED, evaluate_on="validation")
 
 
 def repeats(trial: Experiment) -> list[Experiment]:

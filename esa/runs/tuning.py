@@ -22,7 +22,7 @@ def tune(experiment: Experiment, workers: int = 1, scheduler: str | None = None)
     The trials are stored, so a second call takes a moment, and the table notebooks use the result by themselves.
     """
     chosen = _choose(experiment, partial(sweep, workers=workers, scheduler=scheduler))
-    return replace(experiment, options={**experiment.options, **chosen})
+    return experiment.with_options(**chosen)
 
 
 def _choose(experiment: Experiment, runs_of: search.Sweep) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def at_own_rates(variants: Named, sweep: Sweep, but: Sequence[str] = ()) -> Name
     """
     untuned = [variant for name, variant in variants if name not in but and "lr" not in variant.options]
     rates = {search.experiment: search.chosen for search in tune_learning_rates(untuned, sweep)}
-    return [(name, replace(each, options={**each.options, **rates.get(each, {})})) for name, each in variants]
+    return [(name, each.with_options(**rates.get(each, {}))) for name, each in variants]
 
 
 def runs_by_name(variants: Named, seeds: Sequence[int], sweep: Sweep) -> dict[str, list[Run]]:

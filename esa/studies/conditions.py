@@ -5,9 +5,11 @@ Most follow Rainbow Memory's code (github.com/clovaai/rainbow-memory), which the
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
+from esa.engine.retrained import Retrained
+from esa.methods import find_method
 from esa.runs.experiment import Experiment
+from esa.runs.recipes import is_digits
 from esa.runs.record import Run
 from esa.runs.search import Sweep, knobs_of
 from esa.studies.ablations import at_own_rates
@@ -16,7 +18,8 @@ from esa.studies.contest import POSTER_BASELINES
 Change = Callable[[Experiment], Experiment]
 
 SCORED_ONCE = ("icarl", "bic")  # That code too scores them only when the task is over.
-WITH_A_FRESH_HEAD = ("ewc", "rwalk", "bic", "rm")  # It has no DER++ or CLS-ER, and its iCaRL keeps the head.
+# It has no DER++ or CLS-ER, and its iCaRL does not predict with the head.
+WITH_A_FRESH_HEAD = ("ewc", "rwalk", "bic", "rm")
 MNIST_TRAINING = {
     "lr": 0.05,
     "epochs": 5,
@@ -31,14 +34,10 @@ RM_AUGMENTATION = {"autoaugment": True, "cutmix": 0.5}
 PUBLISHED_ICARL = {"targets": "sigmoid", "weight_decay": 1e-5}
 
 
-def _with(experiment: Experiment, **options: Any) -> Experiment:
-    return replace(experiment, options={**experiment.options, **options})
-
-
 def scored_each_epoch(experiment: Experiment) -> Experiment:
     if experiment.method in SCORED_ONCE or not hasattr(experiment.settings, "score_each_epoch"):
         return experiment
-    return _with(experiment, score_each_epoch=True, score_each_task=False)
+    return experiment.with_options(score_each_epoch=True, score_each_task=False)
 
 
 def untuned(experiment: Experiment) -> Experiment:
@@ -47,11 +46,11 @@ def untuned(experiment: Experiment) -> Experiment:
         return experiment
     start = experiment.untuned_settings
     values = dict(start) | {"batches": type(start).model_fields["batches"].default}
-    return _with(experiment, **{knob.name: values[knob.name] for knob in knobs_of(experiment)})
+    return experiment.with_options(**{knob.name: values[knob.name] for knob in knobs_of(experiment)})
 
 
 def with_a_fresh_head(experiment: Experiment) -> Experiment:
-    return _with(experiment, fresh_head=True) if experiment.method in WITH_A_FRESH_HEAD else experiment
+    return experiment.with_options(fresh_head=True) if experiment.method in WITH_A_FRESH_HEAD else experiment
 
 
 def on_a_shuffled_split(experiment: Experiment) -> Experiment:
@@ -60,22 +59,23 @@ def on_a_shuffled_split(experiment: Experiment) -> Experiment:
 
 def has_its_network(experiment: Experiment) -> bool:
     """On digits, the quick recipe's MLP has the layers of that code's."""
-    return experiment.recipe == "cpu" and experiment.dataset in ("mnist", "mnist5k")
+    return experiment.recipe == "cpu" and is_digits(experiment.dataset)
 
 
 def with_mnist_training(experiment: Experiment) -> Experiment:
-    return _with(experiment, **MNIST_TRAINING, **(RM_AUGMENTATION if experiment.method == "rm" else {}))
+    return experiment.with_options(**MNIST_TRAINING, **(RM_AUGMENTATION if experiment.method == "rm" else {}))
 
 
 def with_halves(experiment: Experiment) -> Experiment:
     """Half of each batch from the memory, as ESA has it. Joint and GDumb train on what they stored alone."""
-    return experiment if experiment.method in ("joint", "gdumb") else _with(experiment, batches="halves")
+    stored_alone = issubclass(find_method(experiment.method), Retrained)
+    return experiment if stored_alone else experiment.with_options(batches="halves")
 
 
 def icarl_as_published(experiments: Sequence[Experiment], sweep: Sweep) -> Change:
     """The step to iCaRL's published loss, with the batches and rate that suit that loss on validation."""
     ours = {each.dataset: each for each in experiments if each.method == "icarl"}
-    tuned = dict(at_own_rates([(name, _with(each, **PUBLISHED_ICARL)) for name, each in ours.items()], sweep))
+    tuned = dict(at_own_rates([(name, each.with_options(**PUBLISHED_ICARL)) for name, each in ours.items()], sweep))
     return lambda each: replace(each, options=tuned[each.dataset].options) if each.method == "icarl" else each
 
 

@@ -1,9 +1,12 @@
 """How much of a core's arithmetic the deep recipe uses, in float32."""
 
+from unittest.mock import patch
+
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import esa
+from esa.backbones import winograd
 from esa.hardware import keep_freed_memory
 from esa.methods.finetune import Finetune
 from tools.bench.timing import best_seconds
@@ -19,7 +22,7 @@ def matrix_product() -> float:
 
 
 def deep_training() -> float:
-    """GFLOP/s in an epoch. Only the convolutions count as work, and everything counts as time."""
+    """GFLOP/s in an epoch. The work is the convolutions' when done the plain way, and everything counts as time."""
     keep_freed_memory()
     options = {"epochs": 1, "mixed_precision": False}
     settings = esa.Experiment("cifar100", "finetune", recipe="deep", options=options).settings
@@ -29,7 +32,7 @@ def deep_training() -> float:
     def epoch() -> None:
         Finetune(settings).learn(task)
 
-    with FlopCounterMode(display=False) as counter:
+    with patch.object(winograd, "LARGEST_SIDE", 0), FlopCounterMode(display=False) as counter:
         epoch()
     counts = counter.get_flop_counts()["Global"]
     work = sum(count for operation, count in counts.items() if "convolution" in str(operation))
