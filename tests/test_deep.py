@@ -18,7 +18,7 @@ from esa.engine.schedule import rate
 from esa.engine.teacher import Teacher
 from esa.methods import METHODS
 from esa.methods.joint import Joint
-from esa.runs.search import tune, tune_learning_rates
+from esa.runs.search import knobs_of, tune, tune_learning_rates
 from esa.runs.train import train
 from esa.streams import seeded
 from esa.studies import deep
@@ -130,12 +130,34 @@ def best_at_a_high_rate(trials):
 @pytest.mark.parametrize("method", [*deep.METHODS, *deep.IN_THE_FIRST_COLUMN])
 def test_the_small_search_is_short_and_leaves_the_augmentation_alone(method):
     (search,) = tune([deep.search_of("cifar100", method)], best_at_a_high_rate)
-    assert search.chosen["lr"] == 0.2 and len(search.trials) <= 10
-    assert ("epochs" in search.chosen) == (method == "gdumb")
-    assert method == "gdumb" or {trial.settings.epochs for trial in search.trials} == {4}
+    assert search.chosen["lr"] == 0.2 and len(search.trials) <= 12
+    lengths = [trial.settings.epochs for trial in search.trials]
+    assert method == "gdumb" or (set(lengths[:-2]), lengths[-2:]) == ({4}, [2, 8])
     assert {(trial.seed, trial.evaluate_on) for trial in search.trials} == {(0, "validation")}
     assert {(trial.settings.cutmix, trial.settings.autoaugment) for trial in search.trials} == {(0, False)}
     assert set(deep.at_full_length(search)) <= set(search.trials)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "best", "chosen"),
+    [("cifar100", 1, 1), ("cifar100", 8, 8), ("cifar100", 99, 16), ("cifar10", 99, 24)],
+)
+def test_the_small_search_finds_the_best_length_up_to_the_recipes(dataset, best, chosen):
+    def sweep(trials):
+        return [SimpleNamespace(accuracy=-abs(trial.settings.epochs - best)) for trial in trials]
+
+    (search,) = tune([deep.search_of(dataset, "icarl")], sweep)
+    assert search.chosen["epochs"] == chosen
+
+
+def test_a_length_that_the_user_gave_is_not_searched():
+    knobs = knobs_of(esa.Experiment(recipe="deep", options={"epochs": 32}))
+    assert [knob.name for knob in knobs] == ["lr", "batches"]
+
+
+def test_the_check_at_full_length_ignores_the_tuned_length():
+    pairs = deep.at_full_length(deep.search_of("cifar100", "esa")).items()
+    assert [(short.settings.epochs, full.settings.epochs) for short, full in pairs] == [(4, 16)] * 3
 
 
 def test_an_ablation_of_a_deep_run_gets_short_trials_too():

@@ -169,7 +169,7 @@ class Recipe:
     """Settings for a dataset, a method and a memory size."""
     fixed_split: bool = False
     small_search: bool = False
-    """Tune on a quarter of the epochs, with fewer settings and no final, since a run takes many minutes."""
+    """Tune fewer settings on a quarter of the epochs, then the epochs, and hold no final: a run is dear."""
 
 
 RECIPES = {

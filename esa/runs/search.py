@@ -83,6 +83,13 @@ def shortening(experiment: Experiment) -> dict[str, Any]:
     return {"epochs": ceil(dict(experiment.untuned_settings)["epochs"] / SHORTENED_BY), "score_each_task": False}
 
 
+def _length(experiment: Experiment) -> Knob:
+    """From a trial's epochs, in steps of two, up to the recipe's. With a memory, longer training can score lower."""
+    most, short = dict(experiment.untuned_settings)["epochs"], shortening(experiment)["epochs"]
+    ladder = tuple(sorted({ceil(most / 2**halvings) for halvings in range(most.bit_length() + 1)}))
+    return Knob("epochs", ladder, (short,), short)
+
+
 def _fewer(knobs: Sequence[Knob], start: dict[str, Any]) -> list[Knob]:
     """A small search takes the rate first, in steps of two, and the batches only at the best rate."""
     by_name = {knob.name: knob for knob in knobs if knob.name not in LEFT_TO_THE_RECIPE}
@@ -109,6 +116,8 @@ def knobs_of(experiment: Experiment) -> list[Knob]:
             knobs.append(around(name, usable, untuned[name]))
     if _is_small(experiment):
         knobs = _fewer(knobs, untuned)
+        if shortening(experiment) and "epochs" not in {*method.search, *experiment.options}:
+            knobs.append(_length(experiment))
     if not knobs:
         raise NothingToSearch(f"{experiment.method} has nothing to search. Declare `search` on its class.")
     return knobs

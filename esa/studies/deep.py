@@ -1,7 +1,5 @@
 """The contest with the `deep` recipe: who takes part, how they are tuned, and the checks on it."""
 
-from dataclasses import replace
-
 from esa.runs.experiment import Experiment
 from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening
 from esa.studies.contest import POSTER_BASELINES
@@ -31,11 +29,14 @@ def search_of(dataset: str, method: str) -> Search:
     """The recipe's small search, in the dataset's usual setting. ESA also gets its readings."""
     experiment = Experiment(dataset, method, recipe="deep")
     readings = [Knob(name, values, values, values[0]) for name, values in READINGS.items() if method == "esa"]
-    return Search(experiment, [*knobs_of(experiment), *readings])
+    # The length comes last, so that all other trials are short.
+    return Search(experiment, sorted([*knobs_of(experiment), *readings], key=lambda knob: knob.name == "epochs"))
 
 
 def at_full_length(search: Search) -> dict[Experiment, Experiment]:
     """For each learning rate that a finished search began with, its shortened trial and the same in full."""
     others = {knob.name: knob.start for knob in search.knobs}
-    full = [on_validation(search.experiment, **others | {"lr": rate}) for rate in search.knobs[0].first]
-    return {replace(each, options={**shortening(search.experiment), **each.options}): each for each in full}
+    short = shortening(search.experiment)
+    trials = [on_validation(search.experiment, **short | others | {"lr": rate}) for rate in search.knobs[0].first]
+    in_full = {name: getattr(search.experiment.untuned_settings, name) for name in short}
+    return {each: each.with_options(**in_full) for each in trials}
