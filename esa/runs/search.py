@@ -84,7 +84,7 @@ def shortening(experiment: Experiment) -> dict[str, Any]:
 
 
 def _length(experiment: Experiment) -> Knob:
-    """From a trial's epochs, in steps of two, up to the recipe's. With a memory, longer training can score lower."""
+    """From a trial's epochs, in steps of two, up to the recipe's. Longer training can score lower."""
     most, short = dict(experiment.untuned_settings)["epochs"], shortening(experiment)["epochs"]
     ladder = tuple(sorted({ceil(most / 2**halvings) for halvings in range(most.bit_length() + 1)}))
     return Knob("epochs", ladder, (short,), short)
