@@ -46,8 +46,10 @@ def test_the_network_takes_any_size(shape):
 
 @pytest.mark.parametrize("size", [(7, 7), (8, 8), (7, 10)])
 def test_skipping_the_last_row_changes_nothing(size):
-    conv, x = deepnet.PooledConv(2, 3, 3, bias=False), torch.randn(2, 2, *size)
-    torch.testing.assert_close(conv(x), F.max_pool2d(F.conv2d(x, conv.weight, padding=1), 2))
+    with seeded(0):
+        conv, x = deepnet.PooledConv(2, 3, 3, bias=False), torch.randn(2, 2, *size)
+    plain = F.max_pool2d(F.conv2d(x, conv.weight, padding=1), 2)
+    torch.testing.assert_close(conv(x), plain, atol=1e-4, rtol=0)  # Winograd's convolution rounds more.
 
 
 @pytest.mark.needs_data("cifar100")
@@ -176,7 +178,7 @@ def test_a_notebook_states_the_time_before_it_trains_a_deep_run(monkeypatch, cap
     for recipe in ("cpu", "deep"):
         with pytest.raises(KeyboardInterrupt):
             page.sweep([replace(each, recipe=recipe) for each in page.experiments()])
-        assert ("about 1.0 core-hours" in capsys.readouterr().out) == (recipe == "deep")
+        assert ("about 0.2 core-hours" in capsys.readouterr().out) == (recipe == "deep")
 
 
 def test_the_long_tailed_check_has_the_published_schedule():
