@@ -128,7 +128,7 @@ def knobs_for(method: str, dataset: str) -> list[Knob]:
 
 
 def on_validation(experiment: Experiment, **options: Any) -> Experiment:
-    return replace(experiment.with_options(**options), seed=SEED, evaluate_on="validation")
+    return replace(experiment, seed=SEED, evaluate_on="validation", options={**experiment.options, **options})
 
 
 def repeats(trial: Experiment) -> list[Experiment]:
