@@ -24,11 +24,6 @@ _AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory", "protoco
 DEEP_MINUTES_PER_EPOCH = 1.2  # Over all tasks, on CIFAR, for one core with bfloat16.
 
 
-def _require_stored(experiments: Sequence[Experiment]) -> None:
-    if missing := [each for each in experiments if store.find(identify(each)) is None]:
-        raise LookupError(f"{len(missing)} runs are missing or retired, such as {missing[0]}. Run: make results")
-
-
 class Chapter(Page):
     """Checks every parameter in `namespace`, a notebook's `globals()`, before anything trains."""
 
@@ -88,7 +83,7 @@ class Chapter(Page):
         keys = {experiment: digest(identify(experiment)) for experiment in tuned.values()}
         new = [experiment for experiment, key in keys.items() if key not in self._runs]
         if os.environ.get("ESA_STORED_ONLY") and not how.get("recompute"):
-            _require_stored(new)
+            store.require(new)
         self._state_the_time([each for each in new if each.recipe == "deep"])
         try:
             self._runs |= {keys[experiment]: run for experiment, run in zip(new, sweep(new, **how), strict=True)}

@@ -30,6 +30,8 @@ class Page:
         self.given = parameters.injected_names(namespace.get("In", []))
         """The parameters that papermill was given."""
         self.as_published = not self.given
+        self.asks_for_the_books_runs = set(self.given) <= {"export", "recompute", "workers", "scheduler"}
+        """Whether a page may show stored deep runs beside those that were asked for."""
         self.values = parameters.read(namespace)
         if (folder := self.values.get("export")) and Path(folder).is_file():
             raise ValueError(f"export should be a folder, and {folder} is a file.")

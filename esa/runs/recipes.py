@@ -17,6 +17,8 @@ TUNED_FILE = Path(__file__).with_name("tuned.json")
 
 # Where one class fills nearly every batch, unclipped first steps can switch off all units for a rare class.
 _CLIPS = {"mnist": 0.3, "mnist5k": 0.3, "cifar10": 0.3, "cifar100": 0.0}
+# AdamW lengthens the old classes' rows as it pushes them down, and aligning would then favour the new.
+CLIPPED_WHEN_DEEP = ("wa", "der")
 
 
 def is_digits(dataset: str) -> bool:
@@ -62,8 +64,7 @@ def _deep(dataset: str, method: str, memory: int) -> Options:
         "mirror_scores": flips,
         "mirror": flips,
     }
-    if method in ("wa", "der"):
-        # AdamW lengthens the old classes' rows as it pushes them down, and aligning would then favour the new.
+    if method in CLIPPED_WHEN_DEEP:
         shared["nonnegative"] = True
     return shared | _reading(dataset) | _from_papers(dataset, method)
 

@@ -2,10 +2,13 @@
 
 import os
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from esa.files import SHIPPED, NewerFormat, results_folder
-from esa.runs.identity import Identity, digest
+from esa.runs.experiment import Experiment
+from esa.runs.identity import Identity, digest, identify
 from esa.runs.record import Run
 
 SHIPPED_RUNS = SHIPPED / "runs"
@@ -45,6 +48,17 @@ def find(identity: Identity) -> Run | None:
         with Path(log).open("a") as file:
             print(file_name(identity), file=file)
     return peek(identity)
+
+
+def require(experiments: Sequence[Experiment]) -> list[Run]:
+    """A sweep that never trains, for the book's own runs. A missing one is an error."""
+    runs = []
+    for each in experiments:
+        if (run := find(identify(each))) is None:
+            target = "deep" if each.recipe == "deep" else "results"
+            raise LookupError(f"{each} is missing or retired. Run: make {target}")
+        runs.append(replace(run, request=each.as_dict()))
+    return runs
 
 
 def keep(run: Run) -> None:

@@ -1,12 +1,11 @@
 """The contest with the `deep` recipe: who takes part, how they are tuned, and the checks on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from esa.runs import store
 from esa.runs.experiment import Experiment
-from esa.runs.identity import identify
-from esa.runs.record import Run
+from esa.runs.recipes import CLIPPED_WHEN_DEEP
 from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening
 from esa.studies.contest import POSTER_BASELINES
 
@@ -23,7 +22,10 @@ ABLATIONS = ("One head", "No w")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
 READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
 CLIPPING = {"nonnegative": (True, False)}
-ALSO_SEARCHED: dict[str, Mapping[str, tuple[Any, ...]]] = {"esa": READINGS, "wa": CLIPPING, "der": CLIPPING}
+ALSO_SEARCHED: dict[str, Mapping[str, tuple[Any, ...]]] = {
+    "esa": READINGS,
+    **dict.fromkeys(CLIPPED_WHEN_DEEP, CLIPPING),
+}
 CHECKED_AT_FULL_LENGTH = ("joint", "esa", "icarl")
 
 # The baseline of github.com/zhangyongshun/BagofTricks-LT. Each milestone stands twice, for a factor of a hundred.
@@ -33,15 +35,7 @@ CIFAR_LT = Experiment(
     "cifar100", "joint", recipe="resnet", protocol="cifar-lt", options=_BAG_OF_TRICKS | _BAG_OF_TRICKS_STEPS
 )
 
-
-def stored(experiments: Sequence[Experiment]) -> list[Run]:
-    """A sweep for a page that shows deep runs unasked, and so must never train them."""
-    runs = []
-    for each in experiments:
-        if (run := store.find(identify(each))) is None:
-            raise LookupError(f"{each} is missing or retired. Run: make deep")
-        runs.append(run)
-    return runs
+stored = store.require  # The sweep of a page that shows deep runs unasked, and so must never train them.
 
 
 def search_of(dataset: str, method: str) -> Search:
