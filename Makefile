@@ -2,7 +2,7 @@ PYTHON ?= python3
 WORKERS ?= 1
 BIN := .venv/bin
 READY := .venv/ready
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 .PHONY: run test book lint guard bench notebooks results deep drift months setup
 
@@ -12,11 +12,11 @@ run: $(READY)
 
 # The notebooks see only the shipped runs, and fail at once where one is missing.
 test: $(READY)
-	$(PYTEST)
+	$(PYTEST) --dist worksteal
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && ESA_RESULTS="$$scratch" ESA_STORED_ONLY=1 \
-		$(PYTEST) --nbval --nbval-current-env --nbval-sanitize-with nbval.cfg notebooks
+		$(PYTEST) --dist loadfile --nbval --nbval-current-env --nbval-sanitize-with nbval.cfg notebooks
 	@$(MAKE) --no-print-directory book
-	$(PYTEST) tests/browser
+	$(PYTEST) --dist worksteal tests/browser
 
 # Without --all, a cached page would not repeat its warnings.
 book: $(READY)

@@ -55,16 +55,16 @@ def test_a_sweep_survives_a_worker_killed_in_mid_run(toy_file, tmp_path, dask):
     address = json.loads(contact.read_text())["address"]
     # Each worker has folders of its own, as on a machine of its own.
     homes = [tmp_path / "doomed", tmp_path / "survivor"]
-    doomed, _ = (
-        dask("worker", address, "--nthreads", 1, "--no-nanny", ESA_CACHE=str(home), ESA_RESULTS=str(home / "runs"))
-        for home in homes
-    )
-    experiments = [toy_experiment(toy_file, seed=seed, options={"epochs": 20}) for seed in range(6)]
+    folders = [{"ESA_CACHE": str(home), "ESA_RESULTS": str(home / "runs")} for home in homes]
+    worker = ["worker", address, "--nthreads", 1, "--no-nanny"]
+    doomed = dask(*worker, **folders[0])  # Alone at first, so that it is sure to get a run.
+    experiments = [toy_experiment(toy_file, seed=seed, options={"epochs": 20}) for seed in range(2)]
 
     with ThreadPoolExecutor() as pool:
         sweeping = pool.submit(esa.sweep, experiments, scheduler=address)
         wait_for(lambda: list(homes[0].glob("checkpoints/*.safetensors")))
         doomed.kill()
+        dask(*worker, **folders[1])
         runs = sweeping.result(timeout=300)
 
     assert list(homes[0].glob("checkpoints/*.safetensors")), "the worker was not killed in mid-run"

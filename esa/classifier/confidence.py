@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from scipy.optimize import minimize_scalar
+import scipy  # It loads `optimize` on first use, which keeps `import esa` quick.
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -29,7 +29,7 @@ def fit_temperature(scores: Tensor, labels: Tensor) -> float:
     def loss(exponent: float) -> float:
         return F.cross_entropy(gaps / (scale * 10**exponent), labels, label_smoothing=smoothing).item()
 
-    return scale * 10 ** float(minimize_scalar(loss, bounds=(-3, 1), method="bounded").x)
+    return scale * 10 ** float(scipy.optimize.minimize_scalar(loss, bounds=(-3, 1), method="bounded").x)
 
 
 def probabilities(scores: Tensor, temperature: float, prior: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+import scipy  # It loads `stats` on first use, which keeps `import esa` quick.
 
 from esa.data.csvfile import write_csv
 from esa.files import PathLike, atomic
@@ -62,7 +62,7 @@ class Evaluation:
     @property
     def summary(self) -> str:
         table, total = self.classes, len(self.answers)
-        low, high = binomtest(total - len(self.errors), total).proportion_ci(method="wilson")
+        low, high = scipy.stats.binomtest(total - len(self.errors), total).proportion_ci(method="wilson")
         interval = f"{100 * low:.1f} to {100 * high:.1f}"
         few = (table["note"] == "few images").sum()
         return "\n".join(
