@@ -34,6 +34,11 @@ def test_typed_values_get_their_types():
     assert not given.as_published
 
 
+def test_only_a_changed_experiment_leaves_the_books_runs():
+    assert chapter(workers=2, recompute=True).asks_for_the_books_runs
+    assert not chapter(workers=2, overlap=0.5).asks_for_the_books_runs
+
+
 def test_an_option_goes_only_to_the_methods_that_have_it():
     experiments = chapter(methods="esa,derpp", options={"beta": 2}).experiments()
     assert [each.options for each in experiments] == [{}, {"beta": 2}]
