@@ -1,12 +1,16 @@
 """The contest with the `deep` recipe: who takes part, how they are tuned, and the checks on it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import CLIPPED_WHEN_DEEP
+from esa.runs.record import Run
 from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening
+from esa.studies.ablations import ablate
 from esa.studies.contest import POSTER_BASELINES
 
 SEEDS = (1, 2, 3)
@@ -15,9 +19,10 @@ COLUMNS = (
     Experiment("cifar10", recipe="deep"),
     Experiment("cifar100", recipe="deep", overlap=0.5),
 )
+OVERLAPS = COLUMNS[0], COLUMNS[2]
 METHODS = ("joint", "esa", "er_balanced", *POSTER_BASELINES)
 IN_THE_FIRST_COLUMN = ("wa", "lws", "der")
-SEARCHED = ("esa", "icarl", "er_balanced")  # Those whose search in the first column is stored whole.
+SEARCHED = ("joint", "esa", "icarl", "er_balanced")  # Those whose search in the first column is stored whole.
 ABLATIONS = ("One head", "No w")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
 READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
@@ -36,6 +41,15 @@ CIFAR_LT = Experiment(
 )
 
 stored = store.require  # The sweep of a page that shows deep runs unasked, and so must never train them.
+
+
+def stored_runs(methods: Sequence[str], columns: Sequence[Experiment] = COLUMNS[:1]) -> list[Run]:
+    wanted = product(columns, methods, SEEDS)
+    return stored([replace(column, method=method, seed=seed) for column, method, seed in wanted])
+
+
+def stored_ablations() -> dict[str, list[Run]]:
+    return ablate(["ESA", *ABLATIONS], COLUMNS[:1], SEEDS, stored)
 
 
 def search_of(dataset: str, method: str) -> Search:
