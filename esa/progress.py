@@ -36,16 +36,19 @@ class Progress:
         self.total, self.done = total, 0
         self._started = self._shown = time.monotonic()
         self._display: Any = None
+        self._head_starts: dict[int, float] = {}  # A resumed run begins part done, which took none of this time.
 
     def show(self, doing: str, part: float = 0.0) -> None:
+        self._head_starts.setdefault(self.done, part)
         now = time.monotonic()
         if now - self._shown < SECONDS_BETWEEN_LINES:
             return
         self._shown = now
+        reached, given, elapsed = self.done + part, sum(self._head_starts.values()), now - self._started
         # The first seconds go into loading data, and say nothing about the pace.
-        left = ", {remaining} left" if self.done + part >= 0.1 or now - self._started > 30 else ""
+        left = ", {remaining} left" if reached - given >= 0.1 or elapsed > 30 else ""
         layout = f"{{percentage:3.0f}}%, {self.done} of {self.total} runs done{left}: {{desc}}"
-        line = tqdm.format_meter(self.done + part, self.total, now - self._started, prefix=doing, bar_format=layout)
+        line = tqdm.format_meter(reached, self.total, elapsed, prefix=doing, bar_format=layout, initial=given)
         print(line, file=terminal(), flush=True)
         if terminal() is not sys.stderr:
             self._in_notebook(line)
