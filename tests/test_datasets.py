@@ -11,8 +11,9 @@ from tests.toys import NAMES, toy_arrays
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.needs_data(name)) for name in BUILT_IN])
-def test_the_pinned_fingerprint_is_the_datasets(name):
-    assert esa.load_dataset(name).fingerprint == BUILT_IN[name].fingerprint
+def test_the_pinned_fingerprint_and_class_count_are_the_datasets(name):
+    data = esa.load_dataset(name)
+    assert (data.fingerprint, len(data.train.sizes)) == (BUILT_IN[name].fingerprint, BUILT_IN[name].classes)
 
 
 def test_mnist5k():

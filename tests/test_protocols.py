@@ -89,6 +89,7 @@ def test_a_protocol_trains(toy_file):
         (lambda: esa.Experiment(protocol="B0-Inc10"), "Did you mean 'b0-inc10'"),
         (lambda: esa.Experiment(protocol="b0-inc10", overlap=0.5), "takes no overlap"),
         (lambda: esa.make_split(sized(9, 9), protocol="b50-inc10"), "at least 51 classes"),
+        (lambda: esa.Experiment("cifar10", protocol="b0-inc10"), "at least 11 classes, and the data has 10"),
     ],
 )
 def test_a_protocol_that_cannot_be_met_is_refused(make, message):

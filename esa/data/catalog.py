@@ -21,15 +21,18 @@ class Entry:
     memory: int = 200
     stream: bool = False
     """Whether its tasks are its months."""
+    classes: int | None = None
 
 
 BUILT_IN = {
-    "mnist5k": Entry("MNIST-5k", "aa7cfc42734db9b5"),
-    "mnist": Entry("MNIST", "a2062ce9998ea6a0"),
-    "cifar10": Entry("CIFAR-10", "5d1dd01811a6cc42"),
-    "cifar100": Entry("CIFAR-100", "d6cf016d056e6d06", tasks=10, overlap=0.3, imbalance=250.0, memory=2000),
+    "mnist5k": Entry("MNIST-5k", "aa7cfc42734db9b5", classes=10),
+    "mnist": Entry("MNIST", "a2062ce9998ea6a0", classes=10),
+    "cifar10": Entry("CIFAR-10", "5d1dd01811a6cc42", classes=10),
+    "cifar100": Entry(
+        "CIFAR-100", "d6cf016d056e6d06", tasks=10, overlap=0.3, imbalance=250.0, memory=2000, classes=100
+    ),
     # Twenty exemplars for each class, as in the poster's three.
-    "zoolake": Entry("ZooLake", "40b502bef0b8d545", tasks=23, imbalance=None, memory=700, stream=True),
+    "zoolake": Entry("ZooLake", "40b502bef0b8d545", tasks=23, imbalance=None, memory=700, stream=True, classes=35),
 }
 
 

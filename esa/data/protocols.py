@@ -44,12 +44,17 @@ def find_protocol(name: str) -> Protocol:
     return PROTOCOLS[name]
 
 
+def check_class_count(name: str, classes: int) -> None:
+    protocol = find_protocol(name)
+    needed = BLURRY_TASKS if protocol.blurry else protocol.first + 1
+    if classes < needed:
+        raise ValueError(f"The protocol {name} needs at least {needed} classes, and the data has {classes}.")
+
+
 def protocol_counts(name: str, sizes: dict[str, int], seed: int) -> Counts:
     """Each task's images per class. With seed 1993, CIFAR-100's classes come in iCaRL's order."""
     protocol = find_protocol(name)
-    needed = BLURRY_TASKS if protocol.blurry else protocol.first + 1
-    if len(sizes) < needed:
-        raise ValueError(f"The protocol {name} needs at least {needed} classes, and the data has {len(sizes)}.")
+    check_class_count(name, len(sizes))
     # NumPy's legacy generator never changes its numbers. torchvision's labels are in order of name.
     stream, by_label = np.random.RandomState(seed), sorted(sizes)
     classes = by_label if protocol.single else [by_label[label] for label in stream.permutation(len(sizes))]

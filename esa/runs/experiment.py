@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from esa.checks import Count, PositiveCount, checked
 from esa.data.catalog import Default, Order, check_dataset, check_imbalance, check_overlap, entry
-from esa.data.protocols import find_protocol
+from esa.data.protocols import check_class_count, find_protocol
 from esa.data.split import count_tasks
 from esa.engine.from_file import is_file
 from esa.engine.learner import Learner
@@ -80,6 +80,8 @@ class Experiment:
             self._refuse_split_settings(f"The tasks of {self.dataset} are its months")
         if self.protocol is not None:
             self._refuse_split_settings(f"The protocol {self.protocol} makes its own split")
+            if classes := entry(self.dataset).classes:
+                check_class_count(self.protocol, classes)
             put("memory", find_protocol(self.protocol).memory if self.memory == "default" else self.memory)
         had_a_split_file = self.order is None
         for name in ("tasks", "overlap", "imbalance", "memory"):
