@@ -9,7 +9,7 @@ from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import CLIPPED_WHEN_DEEP
 from esa.runs.record import Run
-from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening
+from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening, tune
 from esa.studies.ablations import ablate
 from esa.studies.contest import POSTER_BASELINES
 
@@ -23,6 +23,7 @@ OVERLAPS = COLUMNS[0], COLUMNS[2]
 METHODS = ("joint", "esa", "er_balanced", *POSTER_BASELINES)
 IN_THE_FIRST_COLUMN = ("wa", "lws", "der")
 SEARCHED = ("joint", "esa", "icarl", "er_balanced")  # Those whose search in the first column is stored whole.
+SEARCHED_ON_CIFAR10 = ("joint",)
 ABLATIONS = ("One head", "No w")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
 READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
@@ -57,6 +58,12 @@ def search_of(dataset: str, method: str) -> Search:
     experiment = Experiment(dataset, method, recipe="deep")
     more = [Knob(name, values, values, values[0]) for name, values in ALSO_SEARCHED.get(method, {}).items()]
     return Search(experiment, knobs_of(experiment, more))
+
+
+def stored_searches() -> dict[tuple[str, str], Search]:
+    """The finished searches, by dataset and method."""
+    names = [*product(["cifar100"], SEARCHED), *product(["cifar10"], SEARCHED_ON_CIFAR10)]
+    return dict(zip(names, tune([search_of(*each) for each in names], stored), strict=True))
 
 
 def at_full_length(search: Search) -> dict[Experiment, Experiment]:
