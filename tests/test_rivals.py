@@ -74,6 +74,16 @@ def test_ders_old_extractors_and_their_statistics_survive_a_task():
     assert len(student.net.body) == 3 and student.kept_bytes() > 1.4 * size
 
 
+def test_ders_new_extractor_trains_only_what_the_first_one_did():
+    student, (first, *later) = learner("der", network="deepnet"), toy_stream()
+    student.learn(first)
+    fixed = {name: each.clone() for name, each in student.net.body.named_parameters() if not each.requires_grad}
+    scores_after(student, later)
+    newest = dict(student.net.body[-1].named_parameters())
+    assert fixed and all(newest[name].equal(value) for name, value in fixed.items())
+    assert {name for name, each in newest.items() if not each.requires_grad} == fixed.keys()
+
+
 def test_ranpac_task_by_task_is_ridge_regression_on_all_the_data():
     student, tasks = after("ranpac"), toy_stream()
     units = student.expand(torch.cat([task.images for task in tasks])).double()

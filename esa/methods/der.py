@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from esa.checks import Weight, added
 from esa.engine.batches import Batch, look_up
+from esa.engine.from_file import is_file
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
 from esa.engine.memory import herded
@@ -46,10 +47,15 @@ class DER(Trained):
 
     settings: Settings
 
+    @classmethod
+    def stem_revision(cls, settings: Settings) -> int:
+        """Only these networks can have fixed weights, which the first revision trained in its copies."""
+        return 2 if settings.network == "deepnet" or is_file(settings.network) else super().stem_revision(settings)
+
     def grow(self, task: int) -> None:
         if task > 1:
             old = list(self.net.body.children()) if task > 2 else [self.net.body]
-            new = deepcopy(old[-1]).requires_grad_()
+            new = deepcopy(old[-1])
             self.net.body.requires_grad_(False)
             self.net.widen(Extractors([*old, new]), self.net.width // (task - 1) * task)
         super().grow(task)
