@@ -20,6 +20,7 @@ from tests.toys import final_scores, learner
         ("er_ace", {"balanced": True}),
         ("lws", {"second_lr": 0}),
         ("der", {"auxiliary": 0}),
+        ("der", {"aligned": "refit"}),
         ("ranpac", {"balanced": True}),
         ("ranpac", {"normalised": True}),
     ],
@@ -82,6 +83,44 @@ def test_ders_new_extractor_trains_only_what_the_first_one_did():
     newest = dict(student.net.body[-1].named_parameters())
     assert fixed and all(newest[name].equal(value) for name, value in fixed.items())
     assert {name for name, each in newest.items() if not each.requires_grad} == fixed.keys()
+
+
+def test_ders_refit_forgets_the_first_stages_head_and_moves_nothing_else():
+    def refitted(bias):
+        student, (*earlier, last) = learner("der", aligned="refit"), toy_stream()
+        scores_after(student, earlier)
+        refit, before = student.refit, {}
+
+        def spoil_and_refit():
+            student.net.head.bias.data[0] += bias
+            before.update(deepcopy(student.net.body.state_dict()))
+            refit()
+
+        student.refit = spoil_and_refit
+        student.learn(last)
+        assert all(value.equal(before[name]) for name, value in student.net.body.state_dict().items())
+        return student.net.head
+
+    spoilt, usual = refitted(100), refitted(0)
+    assert usual.weight.any() and spoilt.weight.equal(usual.weight) and spoilt.bias.equal(usual.bias)
+
+
+def test_der_without_a_rate_for_its_refit_keeps_the_first_stages_head():
+    unbalanced = learner("der")
+    unbalanced.after_task = lambda: None
+    assert final_scores("der", aligned="refit", second_lr=0).equal(scores_after(unbalanced, toy_stream()))
+
+
+def test_a_second_stage_learns_the_same_head_from_features_computed_once():
+    def scores(once):
+        student = learner("er_balanced")
+        student.after_task = lambda: student.second_stage(
+            student.net.head.parameters(), student.batches, student.loss, features_once=once
+        )
+        return scores_after(student, toy_stream())
+
+    assert_close(scores(True), scores(False), atol=1e-4, rtol=0)
+    assert not scores(True).allclose(final_scores("er_balanced"), atol=1e-2)
 
 
 def test_ranpac_task_by_task_is_ridge_regression_on_all_the_data():

@@ -80,3 +80,8 @@ def half_and_half(pool: Pool, size: int, rows: Tensor | None = None) -> Sequence
 def balanced_draw(labels: Tensor, count: int) -> Tensor:
     """Rows drawn with replacement, so that every class is equally likely."""
     return torch.multinomial((1 / labels.bincount())[labels], count, replacement=True, generator=generator())
+
+
+def balanced_batches(labels: Tensor, size: int) -> Sequence[Tensor]:
+    """One epoch of as many rows as there are labels, with every class equally likely."""
+    return balanced_draw(labels, len(labels)).tensor_split(math.ceil(len(labels) / size))

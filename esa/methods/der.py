@@ -1,14 +1,15 @@
 """DER, the expanding network: each task freezes the extractors so far, and adds one. It is no kin of DER++."""
 
 from copy import deepcopy
-from typing import Self
+from functools import partial
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from esa.checks import Weight, added
-from esa.engine.batches import Batch, look_up
+from esa.checks import PositiveCount, Weight, added
+from esa.engine.batches import Batch, balanced_batches, look_up
 from esa.engine.from_file import is_file
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
@@ -34,14 +35,18 @@ class DER(Trained):
     name, title = "der", "DER"
     citation = "Yan et al., 2021"
     look = "#332288", "8"
-    search = {"auxiliary": THREES, "aligned": ("novel", "task")}
+    search = {"auxiliary": THREES, "aligned": ("novel", "task", "refit")}
     revision = 1
 
     class Settings(LoopSettings):
         auxiliary: Weight = 1.0
         """The weight of the loss on the new extractor alone."""
-        aligned: Aligned = "novel"
-        """Whose weights are aligned after the task, as in WA."""
+        aligned: Literal[Aligned, "refit"] = "novel"
+        """Whose weights are aligned after the task, as in WA. `refit` learns the head anew, as the paper does."""
+        second_epochs: PositiveCount = added(8)
+        """The length of that refit, in passes over as many samples as the task and the memory hold."""
+        second_lr: Weight = added(0.3)
+        """Its learning rate, as a share of the first stage's; 0 skips it."""
         nonnegative: bool = added(False)
         """Clip the head's weights at 0 after every step, as in WA."""
 
@@ -82,7 +87,18 @@ class DER(Trained):
             clip_at_zero(self)
 
     def after_task(self) -> None:
-        align(self, self.settings.aligned)
+        if self.settings.aligned != "refit":
+            align(self, self.settings.aligned)
+        elif self.settings.second_lr:
+            self.refit()
+
+    def refit(self) -> None:
+        settings, head = self.settings, list(self.net.head.parameters())
+        for weights in head:
+            nn.init.zeros_(weights)
+        batches = partial(balanced_batches, self.pool.labels, settings.batch)
+        lr = settings.second_lr * settings.lr
+        self.second_stage(head, batches, super().loss, features_once=True, epochs=settings.second_epochs, lr=lr)
 
     def remember(self) -> Tensor:
         return herded(self)

@@ -1,13 +1,13 @@
 """LWS: after each task, a second stage on balanced batches learns a scale for every class's logit."""
 
-import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from esa.checks import PositiveCount, Weight
-from esa.engine.batches import Batch, balanced_draw
+from esa.engine.batches import Batch, balanced_batches
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
 from esa.engine.memory import herded
@@ -41,22 +41,20 @@ class LWS(Trained):
         return super().loss(logits, batch) + self.settings.distillation * distillation(logits, self.teacher(batch))
 
     def after_task(self) -> None:
-        settings, classes, size = self.settings, len(self.classes), len(self.pool.labels)
+        settings, classes = self.settings, len(self.classes)
         scales = nn.Parameter(torch.ones(classes, device=self.device))
         # A change to the head's rows, so that those of classes outside the task stay exactly as they are.
         change = nn.Parameter(torch.zeros(classes, self.net.width, device=self.device))
         in_task = (self.counts[-1] > 0).to(self.device)[:, None]
-
-        def batches() -> tuple[Tensor, ...]:
-            return balanced_draw(self.pool.labels, size).tensor_split(math.ceil(size / settings.batch))
+        batches = partial(balanced_batches, self.pool.labels, settings.batch)
 
         def loss(logits: Tensor, batch: Batch) -> Tensor:
             changed = logits[:, :classes] + F.linear(batch.features, in_task * change)
             return F.cross_entropy(scales * changed, batch.labels)
 
         if settings.second_lr:
-            schedule = {"epochs": settings.second_epochs, "lr": settings.second_lr * settings.lr}
-            self.second_stage([scales, change], batches, loss, weight_decay=0.0, **schedule)
+            lr = settings.second_lr * settings.lr
+            self.second_stage([scales, change], batches, loss, epochs=settings.second_epochs, lr=lr, weight_decay=0)
         with torch.no_grad():
             self.net.head.get_parameter("weight")[:classes] += in_task * change
         self.scales = scales.detach().cpu()

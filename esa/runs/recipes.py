@@ -18,7 +18,7 @@ TUNED_FILE = Path(__file__).with_name("tuned.json")
 # Where one class fills nearly every batch, unclipped first steps can switch off all units for a rare class.
 _CLIPS = {"mnist": 0.3, "mnist5k": 0.3, "cifar10": 0.3, "cifar100": 0.0}
 # AdamW lengthens the old classes' rows as it pushes them down, and aligning would then favour the new.
-CLIPPED_WHEN_DEEP = ("wa", "der")
+CLIPPED_WHEN_DEEP = ("wa",)
 
 
 def is_digits(dataset: str) -> bool:
@@ -66,6 +66,8 @@ def _deep(dataset: str, method: str, memory: int) -> Options:
     }
     if method in CLIPPED_WHEN_DEEP:
         shared["nonnegative"] = True
+    if method == "der":  # Its old rows grow with every task, so aligning would boost the novel ones.
+        shared["aligned"] = "refit"
     return shared | _reading(dataset) | _from_papers(dataset, method)
 
 
