@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from esa.contract import scores_after, toy_stream
+from esa.engine.network import evaluate
 from esa.methods import er_ace, wa
 from tests.test_methods import after
 from tests.toys import final_scores, learner
@@ -114,9 +115,12 @@ def test_der_without_a_rate_for_its_refit_keeps_the_first_stages_head():
 def test_a_second_stage_learns_the_same_head_from_features_computed_once():
     def scores(once):
         student = learner("er_balanced")
-        student.after_task = lambda: student.second_stage(
-            student.net.head.parameters(), student.batches, student.loss, features_once=once
-        )
+
+        def second_stage():
+            features = evaluate(student.net, student.pool.inputs, features=True) if once else None
+            student.second_stage(student.net.head.parameters(), student.batches, student.loss, features=features)
+
+        student.after_task = second_stage
         return scores_after(student, toy_stream())
 
     assert_close(scores(True), scores(False), atol=1e-4, rtol=0)

@@ -149,16 +149,15 @@ class Trained(Stemmed):
         batches: Epoch,
         loss: Callable[[Tensor, Batch], Tensor],
         *,
-        features_once: bool = False,
+        features: Tensor | None = None,
         **changes: Any,
     ) -> None:
         """Train only these parameters, with the network in evaluation mode and without the hooks of a step.
 
         `batches` gives an epoch's rows. `changes` replace settings of the optimiser and the schedule, such as lr.
-        `features_once` is for a stage that trains only the head: it skips the backbone, and with it augmentation.
+        With the pool's `features`, a stage that trains only the head skips the backbone, and so augmentation.
         """
         settings, parameters = self.settings.parse(dict(self.settings) | changes), list(parameters)
-        features = evaluate(self.net, self.pool.inputs, features=True) if features_once else None
         with training_only(self.net, parameters):
             optimizer = self.new_optimizer([{"params": parameters}], settings)
             for rows, _ in self.scheduled(optimizer, batches, settings):

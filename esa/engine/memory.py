@@ -51,10 +51,11 @@ def herd(features: Tensor, count: int) -> Tensor:
     return torch.tensor(picks, dtype=torch.long)
 
 
-def herded(learner: Trained) -> Tensor:
-    """A class-balanced memory, each class herded on the learner's present features."""
+def herded(learner: Trained, features: Tensor | None = None) -> Tensor:
+    """A class-balanced memory, each class herded on the pool's features: those given, or the present ones."""
     pool = learner.pool
-    features = evaluate(learner.net, pool.inputs, features=True)
+    if features is None:
+        features = evaluate(learner.net, pool.inputs, features=True)
 
     def pick(rows: Tensor, count: int) -> Tensor:
         # A class with no new samples is still in herding order, so it keeps a prefix.

@@ -1,7 +1,7 @@
 """DER, the expanding network: each task freezes the extractors so far, and adds one. It is no kin of DER++."""
 
 from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import torch
@@ -14,6 +14,7 @@ from esa.engine.from_file import is_file
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
 from esa.engine.memory import herded
+from esa.engine.network import evaluate
 from esa.engine.optimizers import Group
 from esa.engine.settings import LoopSettings
 from esa.methods.wa import Aligned, align, clip_at_zero
@@ -97,8 +98,17 @@ class DER(Trained):
         for weights in head:
             nn.init.zeros_(weights)
         batches = partial(balanced_batches, self.pool.labels, settings.batch)
-        lr = settings.second_lr * settings.lr
-        self.second_stage(head, batches, super().loss, features_once=True, epochs=settings.second_epochs, lr=lr)
+        epochs, lr = settings.second_epochs, settings.second_lr * settings.lr
+        self.second_stage(head, batches, super().loss, features=self.pool_features, epochs=epochs, lr=lr)
 
     def remember(self) -> Tensor:
-        return herded(self)
+        return herded(self, self.pool_features)
+
+    @cached_property
+    def pool_features(self) -> Tensor:
+        """The refit and herding share them, since a pass through all the extractors is dear."""
+        return evaluate(self.net, self.pool.inputs, features=True)
+
+    def release(self) -> None:
+        super().release()
+        vars(self).pop("pool_features", None)
