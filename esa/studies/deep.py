@@ -23,7 +23,7 @@ OVERLAPS = COLUMNS[0], COLUMNS[2]
 METHODS = ("joint", "esa", "er_balanced", *POSTER_BASELINES)
 IN_THE_FIRST_COLUMN = ("wa", "lws", "der")
 # Those whose search is stored whole, in the first column and in the second.
-SEARCHED = ("joint", "esa", "icarl", "er_balanced", "wa", "lws")
+SEARCHED = ("joint", "esa", "icarl", "er_balanced", "wa", "lws", "der")
 SEARCHED_ON_CIFAR10 = ("joint",)
 ABLATIONS = ("One head", "No w")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
