@@ -188,6 +188,30 @@ def test_a_page_that_shows_deep_runs_unasked_does_not_train_a_missing_one():
         deep.stored([shipped, replace(shipped, seed=99)])
 
 
+def test_a_table_leads_with_the_deep_runs_of_the_settings_and_methods_that_have_them(capsys):
+    runs = chapter(overlap="0.4,0.5", methods="esa,slda", workers=2).deep_runs()
+    assert [run.experiment for run in runs] == [
+        esa.Experiment("cifar100", "esa", seed, "deep", overlap=0.5) for seed in (1, 2, 3)
+    ]
+    assert "quick recipe" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"overlap": 0.2}, {"memory": 500}, {"seeds": 4}, {"methods": "esa,derpp", "options": "beta=2"}],
+    ids=str,
+)
+def test_a_changed_setting_gets_no_deep_runs_and_says_so(given, capsys):
+    assert chapter(**given).deep_runs() == []
+    assert "quick recipe alone" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("recipe", ["cpu", "deep"])
+def test_a_named_recipe_is_shown_alone(recipe, capsys):
+    assert chapter(recipe=recipe).deep_runs() == []
+    assert not capsys.readouterr().out
+
+
 def test_the_long_tailed_check_has_the_published_schedule():
     settings = deep.CIFAR_LT.settings
     shares = [rate("steps", epoch, 200, settings.milestones, settings.warm_up) for epoch in (2.5, 5, 159, 160, 180)]

@@ -6,7 +6,7 @@ import numpy as np
 
 import esa
 from esa.methods import METHODS
-from esa.report.headline import headline, headline_experiments
+from esa.report.headline import deep_headline, deep_headline_runs, headline, headline_experiments
 from esa.runs import store
 from esa.runs.identity import identify
 from tests.toys import ROOT, write_images
@@ -22,14 +22,15 @@ def run_snippet(page):
     return names
 
 
-def readme_table():
-    table = headline([store.find_shipped(identify(each)) for each in headline_experiments()])
-    rows = [["", *table.columns], ["---"] * 5, *table.itertuples()]
+def as_markdown(table):
+    rows = [["", *table.columns], ["---"] * (1 + len(table.columns)), *table.itertuples()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def test_the_readmes_table_is_the_stored_runs():
-    assert readme_table() in (ROOT / "README.md").read_text("utf-8")
+def test_the_readmes_tables_are_the_stored_runs():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert as_markdown(deep_headline(deep_headline_runs())) in readme
+    assert as_markdown(headline([store.find_shipped(identify(each)) for each in headline_experiments()])) in readme
 
 
 def test_every_method_has_its_page():

@@ -14,6 +14,7 @@ from tests.toys import ROOT, run_notebook
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 DEFAULTS = {"dataset": ["cifar100"], "methods": ["esa"], "seeds": [1], "overlap": [0.3], "memory": ["default"]}
 DEFAULTS |= {"imbalance": ["default"], "options": {}, "recompute": False, "workers": 1, "scheduler": ""}
+DEFAULTS |= {"recipe": "cpu"}
 
 
 def chapter(**given):
@@ -117,6 +118,17 @@ def test_a_notebook_takes_a_few_of_its_methods(name, methods, tmp_path, monkeypa
     finished = run_notebook(name, tmp_path, methods=methods)
     assert finished.returncode == 0, finished.stderr
     assert "Trained 0 runs" in finished.stderr
+
+
+def test_the_readmes_call_shows_the_deep_table_first_and_trains_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("ESA_STORED_ONLY", "1")
+    finished = run_notebook("table3", tmp_path, overlap=0.5, export=tmp_path)
+    assert finished.returncode == 0, finished.stderr
+    deep, quick = (
+        pd.read_csv(tmp_path / f"{name}.csv", index_col="method") for name in ("table3_deep", "table3_A")
+    )
+    assert "deep" in deep.columns[0] and "deep" not in quick.columns[0]
+    assert finished.stderr.index(deep.loc["Joint"].iloc[0]) < finished.stderr.index(quick.loc["Joint"].iloc[0])
 
 
 def test_papermill_fails_on_a_misspelled_parameter(tmp_path):

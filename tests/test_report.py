@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import ttest_1samp
 
 import esa
-from esa.report import compare, tables
+from esa.report import claims, compare, tables
 from esa.report.compare import Difference
 from esa.runs.identity import identify
 from tests.toys import FIXTURES
@@ -49,6 +49,12 @@ def test_a_and_i_are_means_and_sample_deviations_beside_the_posters():
     assert tables.beside_poster(runs, "I").loc["ESA"].tolist() == ["19.0 ± 1.0", "17.95 ± 0.54"]
 
 
+def test_a_method_that_the_first_column_lacks_stands_above_the_rows_on_the_split():
+    table = tables.beside_poster([made_up(), made_up(overlap=0.5), made_up("icarl", overlap=0.5)])
+    assert table.index.tolist() == ["ESA", "iCaRL", "Training images", "Overall IF"]
+    assert table.loc["iCaRL"].xs("ours", level=1).tolist() == ["–", "30.0"]
+
+
 @pytest.mark.parametrize(
     ("fields", "columns"),
     [
@@ -72,6 +78,12 @@ def test_runs_on_different_splits_are_neither_averaged_nor_paired():
         compare.paired([ours], [other])
     with pytest.raises(ValueError, match="two runs of ESA"):
         tables.summary([ours, made_up(options={"lr": 0.7})])
+
+
+def test_a_setting_without_a_baseline_has_no_lead():
+    runs = [made_up(dataset="cifar10"), made_up(), made_up("icarl", last=(40, 40))]
+    assert claims.lead_over_baselines(runs).map(str).to_dict() == {"CIFAR-100": {"ESA less iCaRL": "-10.0"}}
+    assert claims.lead_over_baselines(runs[:2]).empty
 
 
 def test_a_paired_interval_is_students():

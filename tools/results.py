@@ -15,12 +15,11 @@ import esa
 from esa.data import shipped
 from esa.data.csvfile import write_csv
 from esa.files import SHIPPED, atomic
-from esa.runs.identity import identify
 from esa.runs.recipes import TUNED_FILE, tuned_settings
 from esa.runs.search import Search, knobs_of, tune
-from esa.runs.store import SHIPPED_RUNS, file_name
+from esa.runs.store import SHIPPED_RUNS
 from esa.runs.train import split_for
-from esa.studies import additions, deep, lake
+from esa.studies import additions, lake
 from esa.studies.contest import DATASETS, RIVALS, TUNED
 from esa.studies.guard import GUARDED
 from tools import notebooks, sheets
@@ -99,7 +98,7 @@ def main(workers: int) -> None:
                 used[name] = take_log(log)
     wanted = tuning.union(*used.values())
     write_costs(used | {"The whole book": wanted})
-    dear = {*SHIPPED_RUNS.glob("deep/*.json"), SHIPPED_RUNS / file_name(identify(deep.CIFAR_LT))}
+    dear = set(SHIPPED_RUNS.glob("deep/*.json"))
     for path in set(SHIPPED_RUNS.glob("*/*.json")) - wanted - dear:  # `make deep` trains them ahead of their pages.
         print(f"Retired {path.name}")
         path.unlink()

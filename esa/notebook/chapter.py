@@ -19,6 +19,7 @@ from esa.runs.identity import digest, identify
 from esa.runs.record import Run
 from esa.runs.sweep import SweepError, sweep
 from esa.runs.tuning import choices_for, with_choices
+from esa.studies.deep import stored_like
 
 _AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory", "protocol")
 DEEP_MINUTES_PER_EPOCH = 1.2  # Over all tasks, on CIFAR, for one core with bfloat16.
@@ -90,6 +91,15 @@ class Chapter(Page):
         except SweepError as error:
             raise error.with_traceback(None) from None
         return [replace(self._runs[keys[tuned[each]]], request=each.as_dict()) for each in experiments]
+
+    def deep_runs(self) -> list[Run]:
+        """The book's deep runs of this call's settings and methods, for a table to lead with. It never trains."""
+        if "recipe" in self.given:
+            return []
+        runs = [] if "seeds" in self.given or self.values["options"] else stored_like(self.settings, self.methods)
+        if not runs:
+            self.say("This call uses the quick recipe alone. For a deep network, add: -p recipe deep")
+        return runs
 
     def _state_the_time(self, deep: Sequence[Experiment]) -> None:
         missing = [each for each in deep if self.values.get("recompute") or store.peek(identify(each)) is None]

@@ -19,10 +19,14 @@ MATCH = 1.0
 
 
 def _esa_less(runs: Sequence[Run], methods: Sequence[str]) -> pd.DataFrame:
-    """Empty where ESA, or all of the others, did not run."""
+    """Empty where ESA, or all of the others, did not run. A setting with none of the others gets no column."""
     ran = {run.experiment.method for run in runs}
     others = method_titles([name for name in methods if {name, "esa"} <= ran])
-    return compare.differences(runs, {f"ESA less {name}": ("ESA", name) for name in others})
+    contested = []
+    for group in runs_by_setting(runs).values():
+        if any(run.experiment.method in methods for run in group):
+            contested += group
+    return compare.differences(contested or runs, {f"ESA less {name}": ("ESA", name) for name in others})
 
 
 def lead_over_baselines(runs: Sequence[Run]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The table on the book's front page and in the README."""
+"""The tables on the book's front page and in the README."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -6,8 +6,11 @@ from itertools import product
 import pandas as pd
 
 from esa.report import poster, tables
+from esa.report.measures import runs_by_setting
+from esa.report.names import method_title
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
+from esa.studies import deep
 from esa.studies.contest import DATASETS, SEEDS
 
 ROWS = ("joint", "icarl", "esa", "esa_plus", "slda_wide")
@@ -17,9 +20,24 @@ def headline_experiments(seeds: Sequence[int] = SEEDS, recipe: str = "cpu") -> l
     return [Experiment(*each, recipe=recipe) for each in product(DATASETS, ROWS, seeds)]
 
 
-def headline(runs: Sequence[Run]) -> pd.DataFrame:
+def _above_the_posters(runs: Sequence[Run], *methods: str) -> pd.DataFrame:
     table = tables.summary(runs)
-    printed = (poster.column_for(Experiment(name))["A"]["esa"] for name in DATASETS)
-    table.loc["The poster's ESA"] = [tables.plus_minus(each, digits=2) for each in printed]
+    printed = [poster.column_for(group[0].experiment)["A"] for group in runs_by_setting(runs).values()]
+    for name in methods:
+        table.loc[f"The poster's {method_title(name)}"] = [f"{column[name]:.2f}" for column in printed]
+    return table
+
+
+def deep_headline_runs() -> list[Run]:
+    low, on_cifar10, high = deep.COLUMNS
+    return deep.stored_like([low, high, on_cifar10], ["joint", "icarl", "esa"])
+
+
+def deep_headline(runs: Sequence[Run]) -> pd.DataFrame:
+    return _above_the_posters(runs, "joint", "esa")
+
+
+def headline(runs: Sequence[Run]) -> pd.DataFrame:
+    table = _above_the_posters(runs, "esa")
     kept = tables.means(runs, "megabytes").iloc[:, -1].map("{:.0f}".format)
     return table.assign(**{"MB kept on CIFAR-100": kept}).fillna(tables.MISSING)

@@ -7,7 +7,7 @@ from typing import Any
 
 from esa.runs import store
 from esa.runs.experiment import Experiment
-from esa.runs.recipes import CLIPPED_WHEN_DEEP
+from esa.runs.recipes import CLIPPED_WHEN_DEEP, tuned_settings
 from esa.runs.record import Run
 from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening, tune
 from esa.studies.ablations import ablate
@@ -23,8 +23,13 @@ OVERLAPS = COLUMNS[0], COLUMNS[2]
 METHODS = ("joint", "esa", "er_balanced", *POSTER_BASELINES)
 IN_THE_FIRST_COLUMN = ("wa", "lws", "der")
 # Those whose search is stored whole, in the first column and in the second.
-SEARCHED = ("joint", "esa", "icarl", "er_balanced", "wa", "lws", "der")
-SEARCHED_ON_CIFAR10 = ("joint",)
+SEARCHED, SEARCHED_ON_CIFAR10 = (tuple(tuned_settings()["deep"][name]) for name in ("cifar100", "cifar10"))
+# Those of METHODS whose test runs are stored. Tables 1 and 3 and the verdict lead with them.
+TESTED = {
+    COLUMNS[0]: ("joint", "er_balanced", "icarl", "esa"),
+    COLUMNS[1]: ("joint", "esa"),
+    COLUMNS[2]: ("joint", "er_balanced", "esa"),
+}
 ABLATIONS = ("One head", "No w")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
 READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
@@ -41,6 +46,7 @@ _BAG_OF_TRICKS_STEPS = {"schedule": "steps", "milestones": (160, 160, 180, 180)}
 CIFAR_LT = Experiment(
     "cifar100", "joint", recipe="resnet", protocol="cifar-lt", options=_BAG_OF_TRICKS | _BAG_OF_TRICKS_STEPS
 )
+CIFAR_LT_PUBLISHED = 38.3
 
 stored = store.require  # The sweep of a page that shows deep runs unasked, and so must never train them.
 
@@ -48,6 +54,13 @@ stored = store.require  # The sweep of a page that shows deep runs unasked, and 
 def stored_runs(methods: Sequence[str], columns: Sequence[Experiment] = COLUMNS[:1]) -> list[Run]:
     wanted = product(columns, methods, SEEDS)
     return stored([replace(column, method=method, seed=seed) for column, method, seed in wanted])
+
+
+def stored_like(settings: Sequence[Experiment], methods: Sequence[str]) -> list[Run]:
+    """The deep runs of those settings and methods that the book has, whatever recipe the settings name."""
+    columns = [replace(each, recipe="deep") for each in settings]
+    cells = [(column, name) for column, name in product(columns, methods) if name in TESTED.get(column, ())]
+    return [run for column, name in cells for run in stored_runs([name], [column])]
 
 
 def stored_ablations() -> dict[str, list[Run]]:
