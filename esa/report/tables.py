@@ -86,7 +86,7 @@ def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
     """A or I, with the poster's figure beside ours wherever it prints that setting."""
     columns, measured = {}, measures(runs)
     for setting, rows in measured.groupby("setting", sort=False):
-        ours = rows.groupby("method")[measure].agg(spread).reindex(measured["method"].unique())
+        ours = rows.groupby("method")[measure].agg(spread).reindex(measured["method"].sort_index().unique())
         if measure == "A":
             ours["Training images"] = f"{rows['images'].mean():,.0f}"
             ours["Overall IF"] = f"{rows['overall_imbalance'].mean():.0f}"

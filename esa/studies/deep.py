@@ -59,7 +59,7 @@ def stored_runs(methods: Sequence[str], columns: Sequence[Experiment] = COLUMNS[
 def stored_like(settings: Sequence[Experiment], methods: Sequence[str]) -> list[Run]:
     """The deep runs of those settings and methods that the book has, whatever recipe the settings name."""
     columns = [replace(each, recipe="deep") for each in settings]
-    cells = [(column, name) for column, name in product(columns, methods) if name in TESTED.get(column, ())]
+    cells = [(column, name) for name, column in product(methods, columns) if name in TESTED.get(column, ())]
     return [run for column, name in cells for run in stored_runs([name], [column])]
 
 
