@@ -48,20 +48,23 @@ def test_every_figure_of_a_verdict_stands_in_the_sections_that_it_links_to(tab, 
         assert figures and set(figures) <= evidence, links
 
 
-def test_the_front_pages_table_repeats_the_chapters_figures(tab, site):
-    shown = {}
-    for page in ("verdict", "beyond"):
+def test_the_front_pages_tables_repeat_the_chapters_figures(tab, site):
+    def figures(page, position=0):
         visit(tab, f"{site}notebooks/{page}.html")
-        shown[page] = {cell for cell in tab.locator(".figures").first.evaluate(CELLS) if "±" in cell}
-    assert shown["verdict"] and shown["verdict"] <= shown["beyond"]
+        return {cell for cell in tab.locator(".figures").nth(position).evaluate(CELLS) if "±" in cell}
+
+    deep, quick = figures("verdict"), figures("verdict", 1)
+    assert deep and deep <= figures("table1") | figures("table3")
+    assert quick and quick <= figures("beyond")
 
 
 def test_a_table_marks_esa_and_the_best_and_downloads_as_numbers(tab, site):
     visit(tab, site + "notebooks/table1.html")
+    section = tab.locator("section#every-method")
     with tab.expect_download() as download:
-        tab.locator("a.csv").first.click()
+        section.locator("a.csv").first.click()
     numbers = pd.read_csv(download.value.path(), index_col="row")
-    table = tab.locator("table.dataframe").first
+    table = section.locator("table.dataframe").first
     mean, deviation = numbers.loc["ESA", ["MNIST, ours", "MNIST, ours, sd"]]
     assert table.locator("tr.esa td").first.inner_text() == f"{mean:.1f} ± {deviation:.1f}"
     best = numbers["MNIST, ours"].drop(["Joint", "Training images", "Overall IF"]).max()
