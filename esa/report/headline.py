@@ -24,13 +24,13 @@ def _above_the_posters(runs: Sequence[Run], *methods: str) -> pd.DataFrame:
     table = tables.summary(runs)
     printed = [poster.column_for(group[0].experiment)["A"] for group in runs_by_setting(runs).values()]
     for name in methods:
-        table.loc[f"The poster's {method_title(name)}"] = [f"{column[name]:.2f}" for column in printed]
+        cells = [tables.plus_minus(column[name], digits=2) for column in printed]
+        table.loc[f"The poster's {method_title(name)}"] = cells
     return table
 
 
 def deep_headline_runs() -> list[Run]:
-    low, on_cifar10, high = deep.COLUMNS
-    return deep.stored_like([low, high, on_cifar10], ["joint", "icarl", "esa"])
+    return deep.stored_like([*deep.OVERLAPS, deep.COLUMNS[1]], ["joint", "icarl", "esa"])
 
 
 def deep_headline(runs: Sequence[Run]) -> pd.DataFrame:

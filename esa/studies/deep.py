@@ -59,8 +59,10 @@ def stored_runs(methods: Sequence[str], columns: Sequence[Experiment] = COLUMNS[
 def stored_like(settings: Sequence[Experiment], methods: Sequence[str]) -> list[Run]:
     """The deep runs of those settings and methods that the book has, whatever recipe the settings name."""
     columns = [replace(each, recipe="deep") for each in settings]
-    cells = [(column, name) for name, column in product(methods, columns) if name in TESTED.get(column, ())]
-    return [run for column, name in cells for run in stored_runs([name], [column])]
+    runs = []
+    for method in methods:
+        runs += stored_runs([method], [column for column in columns if method in TESTED.get(column, ())])
+    return runs
 
 
 def stored_ablations() -> dict[str, list[Run]]:
