@@ -27,6 +27,7 @@ CASES = {method: (method, "cpu", {}) for method in METHODS} | {
     # Much shrinkage softens the scores, which would otherwise give a loss of 0.
     "slda": ("slda", "cpu", {"shrinkage": 100}),
     "slda_wide": ("slda_wide", "cpu", {"shrinkage": 1000}),
+    "tandem": ("tandem", "cpu", {"mixing": 0.4, "share": 0.99}),
     "convnet": ("er_balanced", "convnet", {"network": "convnet", "augment": "crop-flip"}),
     "deep": ("er_balanced", "deep", {"network": "deepnet", "optimizer": "normed-muon", "augment": "shift-flip"}),
     "resnet": ("er_balanced", "resnet", {"network": "resnet32", "cutmix": 0.5, "lr": 1e-4, "epochs": 1}),
@@ -35,7 +36,7 @@ CASES = {method: (method, "cpu", {}) for method in METHODS} | {
 # Another instruction set moved these by 3e-4 (L-BFGS) and 3e-5 (depth), and the rest by 1e-7.
 LOOSER = {"bic": 3e-3, "resnet": 1e-3, "deep": 1e-3}
 # Stem features are stored in bfloat16, where the least difference can move a value by a whole step.
-LOOSER |= dict.fromkeys(["slda", "slda_small", "slda_wide", "ranpac"], 3e-3)
+LOOSER |= dict.fromkeys(["slda", "slda_small", "slda_wide", "ranpac", "tandem"], 3e-3)
 
 
 def _never(device):

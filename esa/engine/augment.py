@@ -56,3 +56,20 @@ def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]
     mixed, patch = images.clone(), images[partners][..., box[0], box[1]]
     mixed[..., box[0], box[1]] = patch
     return mixed, partners, 1 - patch.numel() / images.numel()
+
+
+def pasted_and_blended(images: Tensor, shares: Tensor, portion: float) -> tuple[Tensor, Tensor]:
+    """CutMix on the first portion of a batch, and mixup (Zhang et al., 2018) of those into the last.
+
+    `shares` is images × classes, and is mixed as the pixels are.
+    """
+    if not (count := int(portion * len(images))):
+        return images, shares
+    pasted, partners, own = cutmix(images[:count].float(), [count])
+    pasted_shares = shares[partners].lerp(shares[:count], own)
+    weights = torch.rand(count, 1, generator=generator()).to(images.device) / 2
+    blended = images[-count:].float().lerp(pasted, weights[..., None, None])
+    return (
+        torch.cat([pasted, images[count:-count], blended]),
+        torch.cat([pasted_shares, shares[count:-count], shares[-count:].lerp(pasted_shares, weights)]),
+    )

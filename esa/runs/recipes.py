@@ -68,6 +68,8 @@ def _deep(dataset: str, method: str, memory: int) -> Options:
         shared["nonnegative"] = True
     if method == "der":  # Its old rows grow with every task, so aligning would boost the novel ones.
         shared["aligned"] = "refit"
+    if method == "tandem":  # Mixed images are part of the method, and need pixels.
+        shared["mixing"] = 0.4
     return shared | _reading(dataset) | _from_papers(dataset, method)
 
 

@@ -88,15 +88,19 @@ class TwoLayerStem(Stem):
 
     mean: Tensor
     deviation: Tensor
+    squeezed, second_filters = CHANNELS, SECOND_FILTERS
 
     def __init__(self, channels: int, filters: int, mirror: bool = True, upend: bool = False) -> None:
         super().__init__()
-        self.mirror, self.upend, self.width = mirror, upend, filters * (18 + 8 * SECOND_FILTERS)
+        self.mirror, self.upend, self.width = mirror, upend, self.width_for(filters)
         self.first = _Filters(25 * channels, filters)
-        self.squeeze = _Affine(2 * filters, min(CHANNELS, 2 * filters))
-        self.second = _Filters(4 * min(CHANNELS, 2 * filters), SECOND_FILTERS * filters)
+        self.squeeze = _Affine(2 * filters, min(self.squeezed, 2 * filters))
+        self.second = _Filters(4 * min(self.squeezed, 2 * filters), self.second_filters * filters)
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("deviation", torch.ones(self.width))
+
+    def width_for(self, filters: int) -> int:
+        return filters * (18 + 8 * self.second_filters)
 
     @property
     def variant(self) -> str:
@@ -128,6 +132,9 @@ class TwoLayerStem(Stem):
     def _both_layers(self, pixels: Tensor) -> Tensor:
         first = self.first(_patches(pixels, 5))
         second = self.second(_patches(self.squeeze(self._pooled(first)), 2))
+        return self._summary(first, second)
+
+    def _summary(self, first: Tensor, second: Tensor) -> Tensor:
         layers = _regions(first, 14, 7), _regions(second, 8, 4)
         return torch.cat([F.normalize(layer.sqrt().flatten(1)) for layer in layers], 1)
 
