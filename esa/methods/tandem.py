@@ -104,9 +104,10 @@ class Tandem(Trained):
         self._head_cache = self._head_cache or CachedStem(self.head_stem)
         return self._head_cache(images)
 
-    def update(self, images: Tensor, labels: Tensor) -> None:
-        super().update(images, labels)
-        self.lda.add(self.head_features(images), labels, len(self.classes))
+    def before_task(self) -> None:
+        rows = self.pool.task_rows
+        self.lda.add(self.head_features(self.pool.images[rows]), self.pool.labels[rows], len(self.classes))
+        self._keep_teacher()
 
     def seconds_saved(self) -> float:
         cache = getattr(self, "_head_cache", None)
@@ -114,7 +115,7 @@ class Tandem(Trained):
 
     # The network learns as that of ESA+ does, with one head, and on mixed images.
 
-    def before_task(self) -> None:
+    def _keep_teacher(self) -> None:
         if self.teacher.net is not None:
             weights = deepcopy(self.teacher.net).bfloat16().state_dict()
             self.earlier_weights = [weights, *self.earlier_weights][: self.settings.earlier]

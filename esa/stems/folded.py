@@ -26,7 +26,7 @@ def _soft_regions(side: int, count: int, width: float) -> Tensor:
 def _folded(maps: Tensor, count: int, width: float, signed: int) -> Tensor:
     """The sum of each filter's two signs, and their difference for only a few, because it tells far less."""
     pooled = (_soft_regions(maps.shape[1], count, width).to(maps) @ maps.flatten(1, 2)).float().sqrt()
-    positive, negative = F.normalize(pooled, dim=(1, 2)).chunk(2, 2)
+    positive, negative = (pooled / pooled.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)).chunk(2, 2)
     return torch.cat([positive + negative, (positive - negative)[..., : positive.shape[2] // signed]], 2).flatten(1)
 
 
