@@ -23,7 +23,7 @@ from esa.runs.train import train
 from esa.streams import seeded
 from esa.studies import deep
 from tests.test_notebooks import chapter
-from tests.toys import TRAINED, learner, toy_experiment
+from tests.toys import TRAINED, learner, toy_experiment, usable
 
 
 @pytest.fixture
@@ -33,7 +33,8 @@ def narrow(monkeypatch):
 
 @pytest.mark.parametrize("method", TRAINED)
 def test_every_method_trains_and_resumes_with_the_recipe(narrow, method):
-    settings = dict(esa.Experiment("cifar100", method, recipe="deep").settings) | {"epochs": 1, "batch": 32}
+    settings = dict(esa.Experiment("cifar100", method, recipe="deep").settings)
+    settings |= usable(method, epochs=1, batch=32, filters=2)
     assert (settings["network"], settings["optimizer"]) == ("deepnet", "normed-muon")
     contract.resumes_from_its_state_alone(contract.maker(METHODS[method], **settings))
 

@@ -74,6 +74,14 @@ def test_a_checkpoint_of_format_2_scores_as_it_did():
     assert resumed.scores(saved["log"]["images"]).argmax(1).equal(saved["log"]["scores"].argmax(1))
 
 
+def test_a_checkpoint_of_tandem_scores_as_it_did():
+    saved = load_state(FIXTURES / "checkpoint-2-tandem.safetensors")
+    resumed = learner("tandem", filters=2, network=str(FIXTURES / "tiny-network.py"))
+    resumed.load_state(saved["learner"])
+    # The stem ran in bfloat16, which not every processor has.
+    torch.testing.assert_close(resumed.scores(saved["log"]["images"]), saved["log"]["scores"], atol=0.1, rtol=0)
+
+
 def test_a_model_of_format_2_keeps_its_scale_and_learns_on(tmp_path):
     model = esa.Classifier.load(FIXTURES / "model-2-slda.esa")
     new = deepen(write_images(tmp_path / "new", {"cod0": 1, "eel1": 1}, seed=9), bits(12))

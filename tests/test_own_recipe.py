@@ -7,7 +7,7 @@ import pytest
 import esa
 from esa.methods import METHODS
 from esa.runs.search import Search, knobs_of, tune
-from tests.toys import TRAINED
+from tests.toys import TRAINED, usable
 
 MINE = """
 from torch import nn
@@ -32,7 +32,7 @@ def mine(file, toy_file):
 
 @pytest.mark.parametrize("method", TRAINED)
 def test_every_method_trains_the_files_network_with_its_options(mine, method):
-    experiment = replace(mine, method=method)
+    experiment = replace(mine, method=method, options=usable(method, filters=2))
     assert (experiment.settings.optimizer, experiment.settings.epochs) == ("adamw", 3)
     run = esa.run(experiment)
     assert run.accuracy_by_task.iloc[0] > 50 and run.kept_bytes < 100_000  # The usual network has megabytes.

@@ -124,7 +124,7 @@ def test_an_evaluation_gives_each_classs_figures_and_its_pictures(month, fresh, 
     assert Image.open(tmp_path / "report/errors.png").width > 500
 
 
-@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "pretrained", "joined", "aligned"])
+@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "tandem", "pretrained", "joined", "aligned"])
 def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh, tmp_path, kind):
     if kind == "pretrained":
         model = esa.Classifier(backbone=save_model(tmp_path / "weights")["weights"], options={"resolution": 28})
@@ -140,6 +140,8 @@ def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh,
         model.learn(month)
     else:
         model = taught(month, kind)
+    if kind == "tandem":  # A second month gives it an earlier network.
+        model.learn(write_images(tmp_path / "more", {"eel1": 8, "skate5": 8}, seed=3))
     model.rename("cod0", "émeu")
     for path in fresh.glob("eel1/*"):
         Image.open(path).resize((75, 120)).save(path)

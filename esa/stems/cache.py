@@ -14,6 +14,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
+from torch.nn import functional as F
 
 from esa.checks import Weight, checked
 from esa.files import atomic, cache_folder
@@ -37,7 +38,8 @@ def _keys(images: Tensor) -> list[int]:
 
 
 def _checksums(keys: Tensor, features: Tensor) -> Tensor:
-    return keys ^ features.view(torch.int32).sum(1, dtype=torch.int32)
+    in_pairs = F.pad(features, (0, 1)) if features.shape[1] % 2 else features
+    return keys ^ in_pairs.view(torch.int32).sum(1, dtype=torch.int32)
 
 
 _fitted: dict[tuple[object, ...], tuple[dict[str, Tensor], float]] = {}
