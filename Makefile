@@ -29,7 +29,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 
 guard: $(READY)
-	$(BIN)/python -m tools.drift check
+	OMP_NUM_THREADS=1 $(BIN)/python -m tools.drift check --workers 2
 
 drift: $(READY)
 	$(BIN)/python -m tools.drift measure

@@ -6,7 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
@@ -81,8 +82,11 @@ def measure(methods: Sequence[str], conditions: Sequence[str]) -> None:
         table.to_csv(DRIFT_FILE, index_label="run", lineterminator="\n")
 
 
-def check(methods: Sequence[str]) -> None:
-    table = pd.DataFrame({"distance": distances(methods)}).assign(tolerance=tolerances(read_drift()))
+def check(methods: Sequence[str], each_of: Callable[..., Iterable[dict[str, float]]] = map) -> None:
+    """`each_of` may be a pool's map, to train several methods at once."""
+    parts = each_of(distances, [[method] for method in methods])
+    found = {name: distance for part in parts for name, distance in part.items()}
+    table = pd.DataFrame({"distance": found}).assign(tolerance=tolerances(read_drift()))
     print(table.round(2).to_string())
     if len(strays := table.index[~(table["distance"].abs() <= table["tolerance"])]):
         raise SystemExit(f"Too far from the shipped run: {'; '.join(strays)}. Did a revision need raising?")
@@ -93,12 +97,14 @@ if __name__ == "__main__":
     parser.add_argument("action", choices=["measure", "check", "print"])
     parser.add_argument("--methods", nargs="+", choices=[*TUNED, "deep"], default=TUNED, help="or the deep recipe")
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=[], help="to measure, or to print")
+    parser.add_argument("--workers", type=int, default=1, help="processes that check at once")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ESA_CACHE"] = cache  # Nothing cached may stand in for the code under test.
         if given.action == "measure":
             measure(given.methods, given.conditions or list(CONDITIONS))
         elif given.action == "check":
-            check(given.methods)
+            with ProcessPoolExecutor(given.workers) as pool:
+                check(given.methods, pool.map)
         else:
             print(json.dumps(distances(given.methods, *given.conditions[:1])))

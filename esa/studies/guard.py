@@ -12,7 +12,8 @@ STEADY = {"lr": 0.01, "epochs": 2, "batches": "halves", "clip": 1.0, "weight_dec
 MEMORY = 60
 # Class means need few exemplars. BiC holds some out, and the ties in RM even out only among more.
 OWN_MEMORY = {"icarl": 20, "bic": 80, "rm": 160}
-SMALLER: dict[str, dict[str, Any]] = {"ranpac": {"expansion": 0.5}}
+# The same code at its full width would take as long as all other runs together.
+SMALLER: dict[str, dict[str, Any]] = {"ranpac": {"expansion": 0.5}, "slda_wide": {"filters": 48}}
 
 
 def _steady(dataset: str, method: str, memory: int, recipe: str = "cpu", **changes: object) -> Experiment:
