@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.engine.batches import shuffle
+from esa.engine.batches import beside, shuffle
 from esa.streams import OwnDraws, generator, rng
 
 Augmentation = Literal["none", "crop", "crop-flip", "shift", "shift-flip"]
@@ -30,7 +30,8 @@ def augmented(images: Tensor, kind: Augmentation) -> Tensor:
     if kind.endswith("flip"):
         columns = torch.where(torch.rand(count, 1, generator=generator()) < 0.5, columns.flip(1), columns)
     padded = F.pad(images, (padding,) * 4, mode).permute(0, 2, 3, 1)
-    return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
+    places = torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None]
+    return padded[tuple(beside(images, each) for each in places)].permute(0, 3, 1, 2)
 
 
 def autoaugmented(images: Tensor) -> Tensor:
@@ -53,7 +54,7 @@ def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]
     for side in images.shape[2:]:
         centre, reach = rng().randrange(side), int(side * scale) // 2
         box.append(slice(max(centre - reach, 0), centre + reach))
-    mixed, patch = images.clone(), images[partners][..., box[0], box[1]]
+    mixed, patch = images.clone(), images[beside(images, partners)][..., box[0], box[1]]
     mixed[..., box[0], box[1]] = patch
     return mixed, partners, 1 - patch.numel() / images.numel()
 
@@ -66,8 +67,8 @@ def pasted_and_blended(images: Tensor, shares: Tensor, portion: float) -> tuple[
     if not (count := int(portion * len(images))):
         return images, shares
     pasted, partners, own = cutmix(images[:count].float(), [count])
-    pasted_shares = shares[partners].lerp(shares[:count], own)
-    weights = torch.rand(count, 1, generator=generator()).to(images.device) / 2
+    pasted_shares = shares[beside(shares, partners)].lerp(shares[:count], own)
+    weights = beside(images, torch.rand(count, 1, generator=generator())) / 2
     blended = images[-count:].float().lerp(pasted, weights[..., None, None])
     return (
         torch.cat([pasted, images[count:-count], blended]),

@@ -49,9 +49,13 @@ class Batch:
     """What the head was given, with its gradient. It is filled in before the loss is asked for."""
 
 
+def beside(tensor: Tensor, values: Tensor) -> Tensor:
+    """The values on the tensor's device, without making each step wait for a GPU to finish the one before."""
+    return values.to(tensor.device, non_blocking=tensor.is_cuda)
+
+
 def look_up(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]`, but without making each step wait for a GPU to finish the one before."""
-    return table.index_select(0, rows.to(table.device, non_blocking=table.is_cuda))
+    return table.index_select(0, beside(table, rows))
 
 
 def shuffle(rows: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from esa.engine import optimizers
 from esa.engine.augment import augmented, autoaugmented, cutmix
-from esa.engine.batches import NO_ROWS, Batch, Pool, half_and_half, look_up, shuffled_batches
+from esa.engine.batches import NO_ROWS, Batch, Pool, beside, half_and_half, look_up, shuffled_batches
 from esa.engine.network import Head, Network, evaluate, new_backbone, training_only
 from esa.engine.schedule import rate
 from esa.engine.settings import ON_A_STEM, LoopSettings
@@ -74,7 +74,7 @@ class Trained(Stemmed):
             batch.inputs, partners, own = cutmix(batch.inputs, batch.parts)
             batch.mixed = True
             logits = self._forward(batch)
-            pasted = replace(batch, labels=batch.labels[partners], rows=batch.rows[partners])
+            pasted = replace(batch, labels=look_up(batch.labels, partners), rows=batch.rows[partners])
             loss = own * self.loss(logits, batch) + (1 - own) * self.loss(logits, pasted)
         else:
             logits = self._forward(batch)
@@ -241,5 +241,5 @@ class Trained(Stemmed):
         inputs = augmented(look_up(self.pool.inputs, rows), self.settings.augment)
         if self.settings.autoaugment:
             inputs = autoaugmented(inputs)
-        labels = look_up(self.pool.labels, rows).to(self.device, non_blocking=inputs.is_cuda)
+        labels = beside(inputs, look_up(self.pool.labels, rows))
         return Batch(inputs, labels, rows, [part.shape[0] for part in parts])

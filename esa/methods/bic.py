@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
-from esa.engine.batches import Batch, shuffle
+from esa.engine.batches import Batch, beside, shuffle
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
 from esa.engine.memory import balanced, by_class, herd
@@ -20,7 +20,7 @@ VALIDATION_SHARE = 0.1
 
 def corrected(logits: Tensor, correction: Tensor, old: int) -> Tensor:
     """a · z + b for the classes after the first `old`."""
-    scale, shift = correction.to(logits.device, non_blocking=logits.is_cuda)
+    scale, shift = beside(logits, correction)
     return torch.cat([logits[:, :old], scale * logits[:, old:] + shift], 1)
 
 

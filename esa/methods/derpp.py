@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
-from esa.engine.batches import Batch, look_up
+from esa.engine.batches import Batch, beside, look_up
 from esa.engine.ladders import THREES, TWOS
 from esa.engine.network import evaluate
 from esa.methods.er import ER
@@ -67,7 +67,8 @@ class DERpp(ER):
                 self.stored[admitted] = evaluate(self.net, self.pool.inputs[admitted])
             else:
                 stream = batch.rows.tolist()
-                self.stored[admitted] = logits[[stream.index(row) for row in admitted]]
+                places = torch.tensor([stream.index(row) for row in admitted])
+                self.stored[beside(logits, batch.rows[places])] = look_up(logits, places)
 
     def remember(self) -> Tensor:
         kept = super().remember()

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from esa.checks import Weight, added
 from esa.engine.bookmark import Bookmark
 from esa.engine.loop import Epoch
 from esa.engine.retrained import Retrained
@@ -17,6 +18,11 @@ class Joint(Retrained):
     look = "#000000", "*"
     revision = 1
     offline = True
+
+    class Settings(LoopSettings):
+        adjustment: Weight = added(0.0)
+        """Logit adjustment: this many times the log of each class's size is taken from its score."""
+
     bookmark_file: Path | None = None
     """Where to keep a checkpoint after each epoch. All of its training is in the last task."""
     _seconds_before_resuming = 0.0
@@ -35,6 +41,10 @@ class Joint(Retrained):
             return batches() if self.epoch >= bookmark.epochs_done else []
 
         return super().scheduled(optimizer, remaining, settings)
+
+    def scores(self, images: Tensor) -> Tensor:
+        adjustment = getattr(self.settings, "adjustment", 0)  # A subclass's settings need not extend these.
+        return super().scores(images) - adjustment * self.counts.sum(0).log()
 
     def seconds_saved(self) -> float:
         return super().seconds_saved() + self._seconds_before_resuming

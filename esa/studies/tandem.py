@@ -1,0 +1,71 @@
+"""Tandem with the `deep` recipe: its search, its sizes, and what it is measured against."""
+
+from dataclasses import replace
+from typing import Any
+
+from esa.engine.ladders import THREES
+from esa.runs.experiment import Experiment
+from esa.runs.record import Run
+from esa.runs.search import BATCHES, Knob, Search, Sweep, around, knobs_of, tune
+from esa.studies.deep import COLUMNS, SEEDS
+
+# By the megabytes that they fit in on CIFAR-100.
+FILTERS = {25: 70, 50: 152, 128: 284}
+EXEMPLARS = {
+    "esa_plus": {25: 6300, 50: 14400, 128: 39000},
+    "tandem": {25: 4450, 50: 12550, 128: 37000},
+}
+WITHOUT_HEAD = {"filters": 2, "share": 1.0}
+SMOOTHING = Knob("label_smoothing", (0.0, 0.1), (0.0, 0.1), 0.0)
+
+
+def _lengths(experiment: Experiment) -> Knob:
+    """From half of the recipe's epochs, which the earlier trials take, to four times as many."""
+    usual = dict(experiment.untuned_settings)["epochs"]
+    ladder = usual // 2, usual, 2 * usual, 4 * usual
+    return Knob("epochs", ladder, ladder[:3], ladder[0])
+
+
+def search_of(dataset: str) -> Search:
+    """The trials take the smallest head, which costs a sixteenth of the largest."""
+    experiment = Experiment(dataset, "tandem", recipe="deep", options={"filters": min(FILTERS.values())})
+    share = around("share", [tenths / 10 for tenths in range(1, 10)], 0.5)
+    rate, batches = knobs_of(experiment)[0], replace(BATCHES, start="shuffled")
+    knobs = [around("distillation", THREES, 1.0), SMOOTHING, rate, batches, share, _lengths(experiment)]
+    return Search(experiment, knobs)
+
+
+def aided_joint_search(dataset: str) -> Search:
+    """Joint with what helps Tandem's networks: logit adjustment, mixed images and a longer schedule."""
+    experiment = Experiment(dataset, "joint", recipe="deep")
+    adjustment = around("adjustment", (0.0, 0.5, 1.0, 1.5, 2.0), 1.0)
+    return Search(experiment, [SMOOTHING, adjustment, _lengths(experiment), around("cutmix", (0.0, 0.5), 0.5)])
+
+
+def replay_search(method: str, megabytes: int) -> Search:
+    """A method with exemplars up to that size. With more of them it needs less distillation, and more epochs."""
+    options = WITHOUT_HEAD if method == "tandem" else {}
+    experiment = replace(COLUMNS[0], method=method, memory=EXEMPLARS[method][megabytes], options=options)
+    return Search(experiment, [around("distillation", THREES, 1.0), _lengths(experiment)])
+
+
+def _seeds(experiment: Experiment, sweep: Sweep, **options: Any) -> list[Run]:
+    return sweep([replace(experiment.with_options(**options), seed=seed) for seed in SEEDS])
+
+
+def at_size(megabytes: int, column: Experiment, sweep: Sweep) -> list[Run]:
+    return _seeds(replace(column, method="tandem"), sweep, filters=FILTERS[megabytes])
+
+
+def without_mixing(sweep: Sweep) -> list[Run]:
+    return _seeds(replace(COLUMNS[0], method="tandem"), sweep, filters=min(FILTERS.values()), mixing=0.0)
+
+
+def aided_joint(column: Experiment, sweep: Sweep) -> list[Run]:
+    (search,) = tune([aided_joint_search(column.dataset)], sweep)
+    return _seeds(replace(column, method="joint"), sweep, **search.chosen)
+
+
+def replay_at_size(method: str, megabytes: int, sweep: Sweep) -> list[Run]:
+    (search,) = tune([replay_search(method, megabytes)], sweep)
+    return _seeds(search.experiment, sweep, **search.chosen)
