@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -66,7 +66,12 @@ def untuned(cells: Mapping[Experiment, Where]) -> str:
         columns[where, "every row" if everyone else ", ".join(map(as_text, names))].append(as_text(setting))
     how = {"elsewhere": "took settings that were tuned for another setting", "nowhere": "ran without tuning"}
     return " ".join(
-        f"On {' and on '.join(titles)}, {names} {how[where]}."
+        f"{_in_columns(titles)}, {names} {how[where]}."
         for (where, names), titles in columns.items()
         if where != "here"
     )
+
+
+def _in_columns(titles: Sequence[str]) -> str:
+    """A title may hold commas, so a long list takes semicolons."""
+    return f"On {' and on '.join(titles)}" if len(titles) < 3 else f"In {len(titles)} columns ({'; '.join(titles)})"

@@ -28,14 +28,17 @@ SEARCHED, SEARCHED_ON_CIFAR10 = (tuple(tuned_settings()["deep"][name]) for name 
 TESTED = {
     COLUMNS[0]: ("joint", "er_balanced", "icarl", "esa"),
     COLUMNS[1]: ("joint", "esa"),
-    COLUMNS[2]: ("joint", "er_balanced", "esa"),
+    COLUMNS[2]: ("joint", "er_balanced", "icarl", "esa"),
 }
 ABLATIONS = ("One head", "No w")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
 READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
+# Smoothed labels favour the rare classes already, so logit adjustment can go too far.
+SMOOTHING = {"label_smoothing": (0.1, 0.0)}
 CLIPPING = {"nonnegative": (True, False)}
 ALSO_SEARCHED: dict[str, Mapping[str, tuple[Any, ...]]] = {
     "esa": READINGS,
+    "esa_plus": SMOOTHING,
     **dict.fromkeys(CLIPPED_WHEN_DEEP, CLIPPING),
 }
 CHECKED_AT_FULL_LENGTH = ("joint", "esa", "icarl")
