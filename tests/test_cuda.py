@@ -25,9 +25,21 @@ def test_the_contract_holds(method):
 @pytest.mark.parametrize("method", TRAINED)
 def test_a_gpu_draws_the_same_numbers_and_learns_the_same(method, monkeypatch):
     gentle = {"lr": 0.003, "epochs": 2, "augment": "crop-flip"}
+    if method == "tandem":  # Its head is compared below.
+        gentle["share"] = 1.0
     on_gpu = final_scores(method, **gentle)
     monkeypatch.setenv("ESA_DEVICE", "cpu")
     torch.testing.assert_close(on_gpu, final_scores(method, **gentle), atol=0.01, rtol=0.01)
+
+
+@pytest.mark.parametrize(("method", "options"), [("slda_wide", {}), ("tandem", {"share": 0.0})])
+def test_a_head_on_two_layers_scores_alike(method, options, monkeypatch):
+    """Not the same, since a difference in rounding can lead k-means to other filters."""
+    on_gpu = final_scores(method, **options)
+    monkeypatch.setenv("ESA_DEVICE", "cpu")
+    both = torch.stack([on_gpu, final_scores(method, **options)])
+    assert both.flatten(1).corrcoef()[0, 1] > 0.99
+    assert both[0].argmax(1).equal(both[1].argmax(1))
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,8 @@ from esa.studies.deep import COLUMNS, SEEDS
 
 # By the megabytes that they fit in on CIFAR-100.
 FILTERS = {25: 70, 50: 152, 128: 284}
-EXEMPLARS = {
-    "esa_plus": {25: 6300, 50: 14400, 128: 39000},
-    "tandem": {25: 4450, 50: 12550, 128: 37000},
-}
+# The largest size would hold the whole split, and replay would be Joint.
+EXEMPLARS = {"esa_plus": {25: 6300, 50: 14400}, "tandem": {25: 4450, 50: 12550}}
 WITHOUT_HEAD = {"filters": 2, "share": 1.0}
 SMOOTHING = Knob("label_smoothing", (0.0, 0.1), (0.0, 0.1), 0.0)
 
