@@ -18,10 +18,10 @@ SMOOTHING = Knob("label_smoothing", (0.0, 0.1), (0.0, 0.1), 0.0)
 
 
 def _lengths(experiment: Experiment) -> Knob:
-    """From half of the recipe's epochs, which the earlier trials take, to four times as many."""
+    """From half of the recipe's epochs, which the earlier trials take, to twice as many."""
     usual = dict(experiment.untuned_settings)["epochs"]
-    ladder = usual // 2, usual, 2 * usual, 4 * usual
-    return Knob("epochs", ladder, ladder[:3], ladder[0])
+    ladder = usual // 2, usual, 2 * usual
+    return Knob("epochs", ladder, ladder, ladder[0])
 
 
 def search_of(dataset: str) -> Search:
