@@ -40,6 +40,8 @@ def test_a_table_names_the_rows_that_were_not_tuned_for_it():
     assert note(*usual) == ""
     assert note(*usual, *(replace(each, memory=70) for each in usual)).startswith("On MNIST, K 70, every row took")
     assert note(replace(usual[1], recipe="convnet")) == "On MNIST, convnet, ESA ran without tuning."
+    three = [replace(each, memory=memory) for each in usual for memory in (70, 80, 90)]
+    assert note(*three).startswith("In 3 columns (MNIST, K 70; MNIST, K 80; MNIST, K 90), every row took")
 
 
 def test_a_frame_has_a_row_per_run_with_its_measures_and_settings():
