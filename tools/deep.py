@@ -9,17 +9,17 @@ from functools import partial
 import esa
 from esa.runs.search import Sweep, tune
 from esa.runs.store import SHIPPED_RUNS
-from esa.studies import deep
+from esa.studies import deep, tandem
 from esa.studies.ablations import ablate
 from tools.results import write_choices
 
-CIFAR_LT = "cifar-lt"
-PARTS = (*deep.METHODS, *deep.IN_THE_FIRST_COLUMN, CIFAR_LT)
+CIFAR_LT, TANDEM, TO_THE_MARK = "cifar-lt", "tandem", "to-the-mark"
+PARTS = (*deep.SEARCHED, TANDEM, CIFAR_LT, TO_THE_MARK)
 
 
 def train_column(column: esa.Experiment, wanted: Collection[str], sweep: Sweep) -> None:
     first = column == deep.COLUMNS[0]
-    methods = [name for name in (*deep.METHODS, *(deep.IN_THE_FIRST_COLUMN if first else ())) if name in wanted]
+    methods = [name for name in (deep.SEARCHED if first else deep.SEARCHED_ON_CIFAR10) if name in wanted]
     searches = tune([deep.search_of(column.dataset, method) for method in methods], sweep)
     write_choices(searches)
     checked = [each for each in searches if first and each.experiment.method in deep.CHECKED_AT_FULL_LENGTH]
@@ -27,6 +27,19 @@ def train_column(column: esa.Experiment, wanted: Collection[str], sweep: Sweep) 
     sweep([replace(column, method=method, seed=seed) for method in methods for seed in deep.SEEDS])
     if first and "esa" in methods:
         ablate(deep.ABLATIONS, [column], deep.SEEDS, sweep)
+
+
+def train_tandem(sweep: Sweep) -> None:
+    write_choices(tune([tandem.search_of(dataset) for dataset in ("cifar100", "cifar10")], sweep))
+    for column in deep.COLUMNS:
+        tandem.at_size(max(tandem.FILTERS), column, sweep)
+    for megabytes in tandem.FILTERS:
+        tandem.at_size(megabytes, deep.COLUMNS[0], sweep)
+    tandem.without_mixing(sweep)
+    for column in deep.COLUMNS:
+        tandem.aided_joint(column, sweep)
+    for megabytes in tandem.EXEMPLARS["tandem"]:
+        tandem.best_replay(megabytes, sweep)
 
 
 if __name__ == "__main__":
@@ -40,5 +53,9 @@ if __name__ == "__main__":
     parts, on_workers = given.parts or PARTS, partial(esa.sweep, workers=given.workers)
     for each in deep.COLUMNS:
         train_column(each, parts, on_workers)
+    if TANDEM in parts:
+        train_tandem(on_workers)
     if CIFAR_LT in parts:
         esa.run(deep.CIFAR_LT)
+    if TO_THE_MARK in parts:
+        on_workers(deep.TO_THE_MARK)

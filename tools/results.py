@@ -70,11 +70,13 @@ def write_lake() -> None:
 
 
 def write_costs(used: dict[str, set[Path]]) -> None:
-    rows = [
-        (name, len(paths), round(sum(esa.Run.load(path).processor_seconds for path in paths) / 3600, 2))
-        for name, paths in used.items()
-    ]
-    write_csv(pd.DataFrame(rows, columns=["Notebook", "Runs", "Core-hours"]), SHIPPED / "costs.csv")
+    rows = []
+    for name, paths in used.items():
+        runs = [esa.Run.load(path) for path in paths]
+        seconds = [run.processor_seconds for run in runs if run.made_with["device"] == "cpu"]
+        rows.append((name, len(seconds), round(sum(seconds) / 3600, 2), len(runs) - len(seconds)))
+    columns = ["Notebook", "Runs on a processor", "Their core-hours", "Runs on a GPU"]
+    write_csv(pd.DataFrame(rows, columns=columns), SHIPPED / "costs.csv")
 
 
 def take_log(log: Path) -> set[Path]:

@@ -14,6 +14,7 @@ from esa.studies import deep
 from esa.studies.contest import DATASETS, SEEDS
 
 ROWS = ("joint", "icarl", "esa", "esa_plus", "slda_wide")
+DEEP_ROWS = ("joint", "icarl", "bic", "esa", "esa_plus", "tandem")
 
 
 def headline_experiments(seeds: Sequence[int] = SEEDS, recipe: str = "cpu") -> list[Experiment]:
@@ -30,14 +31,17 @@ def _above_the_posters(runs: Sequence[Run], *methods: str) -> pd.DataFrame:
 
 
 def deep_headline_runs() -> list[Run]:
-    return deep.stored_like([*deep.OVERLAPS, deep.COLUMNS[1]], ["joint", "icarl", "esa"])
+    return deep.stored_like(deep.IN_TABLES, DEEP_ROWS)
+
+
+def _with_sizes(table: pd.DataFrame, runs: Sequence[Run], column: int) -> pd.DataFrame:
+    kept = tables.means(runs, "megabytes").iloc[:, column].map("{:.0f}".format)
+    return table.assign(**{"MB kept on CIFAR-100": kept}).fillna(tables.MISSING)
 
 
 def deep_headline(runs: Sequence[Run]) -> pd.DataFrame:
-    return _above_the_posters(runs, "joint", "esa")
+    return _with_sizes(_above_the_posters(runs, "joint", "esa"), runs, column=0)
 
 
 def headline(runs: Sequence[Run]) -> pd.DataFrame:
-    table = _above_the_posters(runs, "esa")
-    kept = tables.means(runs, "megabytes").iloc[:, -1].map("{:.0f}".format)
-    return table.assign(**{"MB kept on CIFAR-100": kept}).fillna(tables.MISSING)
+    return _with_sizes(_above_the_posters(runs, "esa"), runs, column=-1)

@@ -54,8 +54,8 @@ def _timed_alike(table: pd.DataFrame) -> pd.Series:
     """Processors differ in speed, so a row's time is that of its runs on the usual one, if it has any."""
     processors = table["run"].map(lambda run: run.made_with.get("processor", ""))
     rows = [table["setting"], table["method"]]
-    usual = processors == processors.groupby(rows).unique().explode().mode()[0]
-    usual &= table["seconds"].notna()
+    timed = table["seconds"].notna()
+    usual = timed & processors.isin(processors.where(timed).groupby(rows).unique().explode().mode()[:1])
     return usual | ~usual.groupby(rows).transform("any")
 
 

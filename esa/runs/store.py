@@ -55,7 +55,9 @@ def require(experiments: Sequence[Experiment]) -> list[Run]:
     runs = []
     for each in experiments:
         if (run := find(identify(each))) is None:
-            target = "deep" if each.recipe == "deep" or each.protocol == "cifar-lt" else "results"
+            target = (
+                "deep" if each.recipe == "deep" or (each.recipe, each.method) == ("resnet", "joint") else "results"
+            )
             raise LookupError(f"{each} is missing or retired. Run: make {target}")
         runs.append(replace(run, request=each.as_dict()))
     return runs

@@ -1,4 +1,4 @@
-"""The steps from ESA to ESA+, Tandem's parts, and replay with as many bytes as streaming LDA keeps."""
+"""The steps from ESA to ESA+, and replay with as many bytes as streaming LDA keeps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import Any
 
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
-from esa.runs.search import Sweep, on_validation, tune_learning_rates
+from esa.runs.search import Sweep, tune_learning_rates
 from esa.studies.ablations import Named, at_own_rates
 
 PRETRAINED = ("joint", "er_balanced", "esa", "esa_plus", "slda")
@@ -22,23 +22,6 @@ DROPPED: dict[str, tuple[str, dict[str, Any]]] = {
     "ESA+, from class means": ("esa_plus", {"from_means": True}),
     "ESA+, balanced refit": ("esa_plus", {"refit": 100}),
 }
-TANDEM_ON_VALIDATION = [
-    on_validation(Experiment(dataset, "tandem", recipe="deep"), score_each_task=False)
-    for dataset in ("cifar100", "cifar10")
-]
-TANDEM_PARTS = {
-    "last network": "Its last network alone",
-    "networks": "Its four networks",
-    "head": "Its head alone",
-    "head and last network": "Its head and last network",
-}
-
-
-def tandem_parts(run: Run) -> dict[str, float]:
-    """The accuracy of each part of a run of Tandem, and of the whole."""
-    correct = run.diagnostics["other_correct"]
-    parts = {title: 100 * sum(correct[name]) / run.test_size for name, title in TANDEM_PARTS.items()}
-    return parts | {"Tandem": run.accuracy}
 
 
 def steps(setting: Experiment, sweep: Sweep, **head: str) -> Named:

@@ -7,7 +7,7 @@ from typing import Any
 
 from esa.runs import store
 from esa.runs.experiment import Experiment
-from esa.runs.recipes import CLIPPED_WHEN_DEEP, tuned_settings
+from esa.runs.recipes import CLIPPED_WHEN_DEEP
 from esa.runs.record import Run
 from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening, tune
 from esa.studies.ablations import ablate
@@ -20,16 +20,13 @@ COLUMNS = (
     Experiment("cifar100", recipe="deep", overlap=0.5),
 )
 OVERLAPS = COLUMNS[0], COLUMNS[2]
+IN_TABLES = (*OVERLAPS, COLUMNS[1])  # The order in which a table shows them.
 METHODS = ("joint", "esa", "er_balanced", *POSTER_BASELINES)
 IN_THE_FIRST_COLUMN = ("wa", "lws", "der")
-# Those whose search is stored whole, in the first column and in the second.
-SEARCHED, SEARCHED_ON_CIFAR10 = (tuple(tuned_settings()["deep"][name]) for name in ("cifar100", "cifar10"))
-# Those of METHODS whose test runs are stored. Tables 1 and 3 and the verdict lead with them.
-TESTED = {
-    COLUMNS[0]: ("joint", "er_balanced", "icarl", "esa"),
-    COLUMNS[1]: ("joint", "esa"),
-    COLUMNS[2]: ("joint", "er_balanced", "icarl", "esa"),
-}
+# Those that take the recipe's search, in the first column and in the second. Tandem has a search of its own.
+SEARCHED, SEARCHED_ON_CIFAR10 = (*METHODS, "esa_plus", *IN_THE_FIRST_COLUMN), (*METHODS, "esa_plus")
+# Those whose test runs Tables 1 and 3 and the verdict can lead with.
+TESTED = dict.fromkeys(COLUMNS, (*METHODS, "esa_plus", "tandem"))
 ABLATIONS = ("One head", "No w")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
 READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
@@ -50,6 +47,13 @@ CIFAR_LT = Experiment(
     "cifar100", "joint", recipe="resnet", protocol="cifar-lt", options=_BAG_OF_TRICKS | _BAG_OF_TRICKS_STEPS
 )
 CIFAR_LT_PUBLISHED = 38.3
+# Joint's schedules, in steps of two, around the one with which each network first reaches the mark on validation.
+MARK = 55
+TO_THE_MARK = [
+    on_validation(Experiment("cifar100", "joint", recipe=recipe), mirror_scores=True, epochs=epochs)
+    for recipe, schedules in {"deep": (3, 6), "resnet": (60, 120)}.items()
+    for epochs in schedules
+]
 
 stored = store.require  # The sweep of a page that shows deep runs unasked, and so must never train them.
 

@@ -25,7 +25,7 @@ def _lengths(experiment: Experiment) -> Knob:
 
 
 def search_of(dataset: str) -> Search:
-    """The trials take the smallest head, which costs a sixteenth of the largest."""
+    """The trials take the smallest head, which has a quarter of the features and is far quicker."""
     experiment = Experiment(dataset, "tandem", recipe="deep", options={"filters": min(FILTERS.values())})
     share = around("share", [tenths / 10 for tenths in range(1, 10)], 0.5)
     rate, batches = knobs_of(experiment)[0], replace(BATCHES, start="shuffled")
@@ -64,6 +64,8 @@ def aided_joint(column: Experiment, sweep: Sweep) -> list[Run]:
     return _seeds(replace(column, method="joint"), sweep, **search.chosen)
 
 
-def replay_at_size(method: str, megabytes: int, sweep: Sweep) -> list[Run]:
-    (search,) = tune([replay_search(method, megabytes)], sweep)
-    return _seeds(search.experiment, sweep, **search.chosen)
+def best_replay(megabytes: int, sweep: Sweep) -> list[Run]:
+    """Of ESA+ and Tandem without its head, the one that makes more of that size on validation."""
+    searches = tune([replay_search(method, megabytes) for method in EXEMPLARS], sweep)
+    best = max(searches, key=lambda search: search.best.accuracy)
+    return _seeds(best.experiment, sweep, **best.chosen)

@@ -54,7 +54,9 @@ def test_the_front_pages_tables_repeat_the_chapters_figures(tab, site):
         return {cell for cell in tab.locator(".figures").nth(position).evaluate(CELLS) if "±" in cell}
 
     deep, quick = figures("verdict"), figures("verdict", 1)
-    assert deep and deep <= figures("table1") | figures("table3")
+    visit(tab, site + "notebooks/beyond.html")
+    of_additions = tab.locator("section#tandem").evaluate(CELLS)
+    assert deep and deep <= figures("table1") | figures("table3") | set(of_additions)
     assert quick and quick <= figures("beyond")
 
 

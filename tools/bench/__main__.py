@@ -49,6 +49,18 @@ def deep(_: Path) -> Rows:
     )
 
 
+def deep_runs(_: Path) -> Rows:
+    for method in ("esa", "bic"):
+        run = esa.run(esa.Experiment("cifar100", method, recipe="deep"), recompute=True)
+        precision = "bfloat16" if run.made_with["bfloat16"] else "float32"
+        accuracies = f"for an A of {run.accuracy:.1f} (stored: {run.shipped_accuracy:.1f})"
+        yield (
+            f"A deep run of {find_method(method).title} on CIFAR-100, in {precision}",
+            f"{run.processor_seconds / 60:.1f} core-minutes, {accuracies}",
+            "20 in bfloat16",
+        )
+
+
 def workers(_: Path) -> Rows:
     experiments = [esa.Experiment("mnist", "esa", seed) for seed in range(8)]
     two, one = (seconds(partial(esa.sweep, experiments, recompute=True, workers=count)) for count in (2, 1))
@@ -99,7 +111,8 @@ def table(folder: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, experts, deep, workers, scaling, folders, images, table)}
+    in_order = overhead, experts, deep, deep_runs, workers, scaling, folders, images, table
+    parts = {part.__name__: part for part in in_order}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     chosen = parser.parse_args().only

@@ -1,0 +1,71 @@
+"""Where Tandem's gain comes from, and what its bytes buy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+from esa.report.compare import Difference
+from esa.report.measures import runs_by_setting
+from esa.report.panels import blank
+from esa.report.tables import spread
+from esa.runs.record import Run
+
+PARTS = {
+    "head": "Its head",
+    "last network": "Its last network",
+    "networks": "Its four networks",
+    "head and last network": "Its head and last network",
+}
+STEPS = {
+    "Wide SLDA": "",
+    "Its head": "The folded stem and compact head",
+    "Its head and last network": "+ the last network",
+    "Tandem": "+ three earlier networks",
+}
+
+
+def _accuracies(runs: Sequence[Run], wide: Sequence[Run]) -> dict[str, pd.DataFrame]:
+    """For each setting: a row per run of Tandem, with its parts and Wide SLDA on the same split."""
+    of_wide = {run.split_fingerprint: run.accuracy for run in wide}
+
+    def row(run: Run) -> dict[str, float]:
+        correct = run.diagnostics["other_correct"]
+        parts = {title: 100 * sum(correct[name]) / run.test_size for name, title in PARTS.items()}
+        return {"Wide SLDA": of_wide[run.split_fingerprint], **parts, "Tandem": run.accuracy}
+
+    return {title: pd.DataFrame(map(row, group)) for title, group in runs_by_setting(runs).items()}
+
+
+def parts(runs: Sequence[Run], wide: Sequence[Run]) -> pd.DataFrame:
+    return pd.DataFrame({title: rows.agg(spread) for title, rows in _accuracies(runs, wide).items()})
+
+
+def gains(runs: Sequence[Run], wide: Sequence[Run]) -> pd.DataFrame:
+    """What each step from Wide SLDA to Tandem adds, and what all of them add."""
+    pairs = {STEPS[later]: (later, earlier) for earlier, later in pairwise(STEPS)}
+    pairs["Tandem less Wide SLDA"] = "Tandem", "Wide SLDA"
+    return pd.DataFrame(
+        {
+            title: {name: Difference.of(list(rows[one] - rows[other])) for name, (one, other) in pairs.items()}
+            for title, rows in _accuracies(runs, wide).items()
+        }
+    )
+
+
+def accuracy_against_bytes(named: Mapping[str, Sequence[Run]]) -> Figure:
+    """A point for the mean of each experiment's seeds. A line joins the sizes that share a name."""
+    figure = blank(3.6)
+    panel = figure.subplots()
+    for name, runs in named.items():
+        rows = [(str(replace(run.experiment, seed=1)), run.kept_bytes / 1e6, run.accuracy) for run in runs]
+        points = pd.DataFrame(rows).groupby(0).mean().sort_values(1).to_numpy()
+        panel.plot(*points.T, color="k", marker="o", markersize=4, linewidth=1)
+        panel.annotate(name, points[-1], (6, 0), textcoords="offset points", va="center")
+    panel.set(xscale="log", xlim=(8, 700), xticks=(10, 25, 50, 128, 250), xlabel="Kept MB", ylabel="A (%)")
+    panel.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
+    panel.grid()
+    return figure
