@@ -78,6 +78,13 @@ def test_esa_weighs_an_exemplar_by_the_samples_it_stands_for():
     assert_close(after("esa", 2, memory=9, **PLAIN).w, tensor([log(11) + 1, log(5) + 1, log(2) + 1, 1]))
 
 
+def test_joints_adjustment_takes_the_log_of_each_classs_size_from_its_score():
+    joint = learner("joint", adjustment=2.0)
+    adjusted = contract.scores_after(joint, contract.toy_stream())
+    moved = (final_scores("joint") - adjusted).mean(0)
+    torch.testing.assert_close(moved, 2 * joint.counts.sum(0).log())
+
+
 def test_joint_on_one_task_is_fine_tuning():
     assert weights_of(after("joint", 1).net).equal(weights_of(after("finetune", 1).net))
 

@@ -142,3 +142,16 @@ def test_only_runs_on_a_processor_count_towards_the_time():
     here, there = over_seeds("esa", 30, 32)
     there = replace(there, processor_seconds=1e6, made_with={"device": "a GPU"})
     assert tables.means([here, there], "seconds").iloc[0, 0] == here.processor_seconds
+
+
+def test_a_gpus_host_is_not_taken_for_the_usual_processor():
+    usual, slow = (
+        replace(run, processor_seconds=seconds, made_with={"processor": name})
+        for run, name, seconds in zip(over_seeds("esa", 30, 32), ("A", "B"), (1.0, 9.0), strict=True)
+    )
+    on_gpus = [
+        replace(run, made_with={"device": "a GPU", "processor": "B"})
+        for method in ("er", "bic")
+        for run in over_seeds(method, 30, 32)
+    ]
+    assert tables.means([usual, slow, *on_gpus], "seconds").loc["ESA"].item() == 1

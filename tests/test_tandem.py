@@ -11,7 +11,10 @@ from esa.engine.compact_lda import CompactLDA
 from esa.engine.network import evaluate
 from esa.engine.state import count_bytes
 from esa.methods.tandem import Tandem, averaged
+from esa.report import compare
+from esa.report import tandem as tandem_report
 from esa.stems.folded import FoldedStem
+from esa.studies import deep
 from tests.toys import final_scores, learner
 
 
@@ -98,3 +101,11 @@ def test_its_whole_state_on_cifar100_fits_in_128_megabytes():
     full.memory_images = torch.zeros(settings.memory, 3, 32, 32, dtype=torch.uint8)
     full.memory_labels = torch.zeros(settings.memory, dtype=int)
     assert 120e6 < full.kept_bytes() + settings.earlier * count_bytes(full.net.state_dict()) / 2 < 128e6
+
+
+def test_the_steps_from_wide_slda_add_up_to_tandems_lead_on_the_same_splits():
+    runs = deep.stored_runs(["tandem"])
+    wide = deep.stored([Experiment("cifar100", "slda_wide", seed) for seed in reversed(deep.SEEDS)])
+    *steps, whole = tandem_report.gains(runs, wide).iloc[:, 0]
+    assert whole == compare.paired(runs, wide)
+    assert sum(step.mean for step in steps) == pytest.approx(whole.mean)
