@@ -80,9 +80,9 @@ def test_esa_weighs_an_exemplar_by_the_samples_it_stands_for():
 
 def test_joints_adjustment_takes_the_log_of_each_classs_size_from_its_score():
     joint = learner("joint", adjustment=2.0)
-    adjusted = contract.scores_after(joint, contract.toy_stream())
+    adjusted = scores_after(joint, toy_stream())
     moved = (final_scores("joint") - adjusted).mean(0)
-    torch.testing.assert_close(moved, 2 * joint.counts.sum(0).log())
+    assert_close(moved, 2 * joint.counts.sum(0).log())
 
 
 def test_joint_on_one_task_is_fine_tuning():

@@ -62,7 +62,7 @@ def test_the_front_pages_tables_repeat_the_chapters_figures(tab, site):
 
 def test_a_table_marks_esa_and_the_best_and_downloads_as_numbers(tab, site):
     visit(tab, site + "notebooks/table1.html")
-    section = tab.locator("section#every-method")
+    section = tab.locator("section#with-the-quick-recipe")
     with tab.expect_download() as download:
         section.locator("a.csv").first.click()
     numbers = pd.read_csv(download.value.path(), index_col="row")
