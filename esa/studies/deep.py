@@ -51,7 +51,7 @@ CIFAR_LT_PUBLISHED = 38.3
 MARK = 55
 TO_THE_MARK = [
     on_validation(Experiment("cifar100", "joint", recipe=recipe), mirror_scores=True, epochs=epochs)
-    for recipe, schedules in {"deep": (3, 6), "resnet": (60, 120)}.items()
+    for recipe, schedules in {"deep": (3, 6), "resnet": (30, 60)}.items()
     for epochs in schedules
 ]
 
