@@ -62,7 +62,8 @@ def accuracy_against_bytes(named: Mapping[str, Sequence[Run]]) -> Figure:
     panel = figure.subplots()
     for name, runs in named.items():
         rows = [(str(replace(run.experiment, seed=1)), run.kept_bytes / 1e6, run.accuracy) for run in runs]
-        points = pd.DataFrame(rows).groupby(0).mean().sort_values(1).to_numpy()
+        table = pd.DataFrame(rows, columns=["experiment", "MB", "A"])
+        points = table.groupby("experiment").mean().sort_values("MB").to_numpy()
         panel.plot(*points.T, color="k", marker="o", markersize=4, linewidth=1)
         panel.annotate(name, points[-1], (5, -6), textcoords="offset points", va="center")
     panel.set(xscale="log", xlim=(8, 700), xticks=(10, 25, 50, 128, 250), xlabel="Kept MB", ylabel="A (%)")
