@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from esa.engine.batches import beside, shuffle
+from esa.engine.batches import beside, look_up, shuffle
 from esa.streams import OwnDraws, generator, rng
 
 Augmentation = Literal["none", "crop", "crop-flip", "shift", "shift-flip"]
@@ -54,7 +54,7 @@ def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]
     for side in images.shape[2:]:
         centre, reach = rng().randrange(side), int(side * scale) // 2
         box.append(slice(max(centre - reach, 0), centre + reach))
-    mixed, patch = images.clone(), images[beside(images, partners)][..., box[0], box[1]]
+    mixed, patch = images.clone(), look_up(images, partners)[..., box[0], box[1]]
     mixed[..., box[0], box[1]] = patch
     return mixed, partners, 1 - patch.numel() / images.numel()
 
@@ -67,7 +67,7 @@ def pasted_and_blended(images: Tensor, shares: Tensor, portion: float) -> tuple[
     if not (count := int(portion * len(images))):
         return images, shares
     pasted, partners, own = cutmix(images[:count].float(), [count])
-    pasted_shares = shares[beside(shares, partners)].lerp(shares[:count], own)
+    pasted_shares = look_up(shares, partners).lerp(shares[:count], own)
     weights = beside(images, torch.rand(count, 1, generator=generator())) / 2
     blended = images[-count:].float().lerp(pasted, weights[..., None, None])
     return (

@@ -81,6 +81,12 @@ def half_and_half(pool: Pool, size: int, rows: Tensor | None = None) -> Sequence
     return [torch.cat(pair) for pair in zip(stream, cycled[: len(task)].tensor_split(len(stream)), strict=True)]
 
 
+def log_shares(labels: Tensor, batches: Sequence[Tensor], classes: int) -> Tensor:
+    """The log of each class's share of these batches. A class that none holds counts as drawn once."""
+    drawn = labels[torch.cat(list(batches))].bincount(minlength=classes)
+    return (drawn.clamp_min(1) / drawn.sum()).log()
+
+
 def balanced_draw(labels: Tensor, count: int) -> Tensor:
     """Rows drawn with replacement, so that every class is equally likely."""
     return torch.multinomial((1 / labels.bincount())[labels], count, replacement=True, generator=generator())

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from esa.engine import expert_probes
-from esa.engine.batches import Batch, Drawing, balanced_draw, look_up, shuffled_batches
+from esa.engine.batches import Batch, Drawing, balanced_draw, log_shares, look_up, shuffled_batches
 from esa.engine.network import Head, evaluate
 from esa.engine.settings import LoopSettings
 from esa.loss import class_weights, esa_loss
@@ -92,8 +92,7 @@ class ESA(BalancedReplay):
             return shuffled_batches(balanced_draw(pool.labels, len(pool.labels)), self.settings.batch)
         batches = super().batches()
         if self.settings.balance == "logit-adjustment":
-            drawn = pool.labels[torch.cat(list(batches))].bincount(minlength=len(self.classes))
-            self.log_prior = (drawn.clamp_min(1) / drawn.sum()).log().to(self.device)
+            self.log_prior = log_shares(pool.labels, batches, len(self.classes)).to(self.device)
         return batches
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from esa.checks import Count, PositiveCount, Share, Weight
 from esa.engine.augment import pasted_and_blended
-from esa.engine.batches import Batch
+from esa.engine.batches import Batch, log_shares
 from esa.engine.compact_lda import CompactLDA
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
@@ -123,8 +123,7 @@ class Tandem(Trained):
 
     def batches(self) -> Sequence[Tensor]:
         batches = super().batches()
-        drawn = self.pool.labels[torch.cat(list(batches))].bincount(minlength=len(self.classes))
-        self.log_prior = (drawn.clamp_min(1) / drawn.sum()).log().to(self.device)
+        self.log_prior = log_shares(self.pool.labels, batches, len(self.classes)).to(self.device)
         return batches
 
     def load(self, parts: list[Tensor]) -> Batch:

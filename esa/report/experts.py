@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from esa.report.compare import Difference
+from esa.report.measures import other_accuracy
 from esa.report.tables import spread
 from esa.runs.record import Run
 
@@ -24,7 +25,7 @@ def _tested_by_arrival(run: Run) -> np.ndarray:
 
 def newest_alone(run: Run) -> float:
     """The last accuracy with every old expert removed."""
-    return float(100 * _correct(run, f"expert {_experts(run)[-1]} alone").sum() / run.test_size)
+    return other_accuracy(run, f"expert {_experts(run)[-1]} alone")
 
 
 def gain_over_newest(runs: Sequence[Run]) -> Difference:

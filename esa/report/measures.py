@@ -46,6 +46,11 @@ def measures(runs: Runs) -> pd.DataFrame:
     return table.iloc[table["setting"].factorize()[0].argsort(kind="stable")]
 
 
+def other_accuracy(run: Run, scores: str) -> float:
+    """The last accuracy under one of the learner's other scores."""
+    return float(100 * sum(run.diagnostics["other_correct"][scores]) / run.test_size)
+
+
 def runs_by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return {str(title): list(rows["run"]) for title, rows in measures(runs).groupby("setting", sort=False)}
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from esa.report.compare import Difference
-from esa.report.measures import runs_by_setting
+from esa.report.measures import other_accuracy, runs_by_setting
 from esa.report.panels import blank
 from esa.report.tables import spread
 from esa.runs.record import Run
@@ -33,8 +33,7 @@ def _accuracies(runs: Sequence[Run], wide: Sequence[Run]) -> dict[str, pd.DataFr
     of_wide = {run.split_fingerprint: run.accuracy for run in wide}
 
     def row(run: Run) -> dict[str, float]:
-        correct = run.diagnostics["other_correct"]
-        parts = {title: 100 * sum(correct[name]) / run.test_size for name, title in PARTS.items()}
+        parts = {title: other_accuracy(run, name) for name, title in PARTS.items()}
         return {"Wide SLDA": of_wide[run.split_fingerprint], **parts, "Tandem": run.accuracy}
 
     return {title: pd.DataFrame(map(row, group)) for title, group in runs_by_setting(runs).items()}

@@ -14,7 +14,7 @@ FILTERS = {25: 70, 50: 152, 128: 284}
 # The largest size would hold the whole split, and replay would be Joint.
 EXEMPLARS = {"esa_plus": {25: 6300, 50: 14400}, "tandem": {25: 4450, 50: 12550}}
 WITHOUT_HEAD = {"filters": 2, "share": 1.0}
-SMOOTHING = Knob("label_smoothing", (0.0, 0.1), (0.0, 0.1), 0.0)
+SMOOTHING = around("label_smoothing", (0.0, 0.1), 0.0)
 
 
 def _lengths(experiment: Experiment) -> Knob:
@@ -28,8 +28,8 @@ def search_of(dataset: str) -> Search:
     """The trials take the smallest head, which has a quarter of the features and is far quicker."""
     experiment = Experiment(dataset, "tandem", recipe="deep", options={"filters": min(FILTERS.values())})
     share = around("share", [tenths / 10 for tenths in range(1, 10)], 0.5)
-    rate, batches = knobs_of(experiment)[0], replace(BATCHES, start="shuffled")
-    knobs = [around("distillation", THREES, 1.0), SMOOTHING, rate, batches, share, _lengths(experiment)]
+    rate = knobs_of(experiment)[0]
+    knobs = [around("distillation", THREES, 1.0), SMOOTHING, rate, BATCHES, share, _lengths(experiment)]
     return Search(experiment, knobs)
 
 
