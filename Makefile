@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/ready
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
-.PHONY: run test book lint guard bench notebooks results deep drift months setup
+.PHONY: run test book lint guard bench notebooks results deep drift months timings setup
 
 run: $(READY)
 	$(BIN)/papermill notebooks/quickstart.ipynb out.ipynb --no-progress-bar
@@ -36,6 +36,9 @@ drift: $(READY)
 
 months: $(READY)
 	$(BIN)/python -m tools.months
+
+timings: $(READY)
+	$(BIN)/python -m tools.timings
 
 bench: $(READY)
 	$(BIN)/python -m tools.bench

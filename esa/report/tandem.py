@@ -8,12 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
+from esa.files import SHIPPED
 from esa.report.compare import Difference
 from esa.report.measures import other_accuracy, runs_by_setting
 from esa.report.panels import blank
 from esa.report.tables import spread
 from esa.runs.record import Run
 
+TIMINGS_FILE = SHIPPED / "timings.csv"
 PARTS = {
     "head": "Its head",
     "last network": "Its last network",

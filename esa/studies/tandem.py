@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from esa.engine.ladders import THREES
+from esa.methods import find_method
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 from esa.runs.search import BATCHES, Knob, Search, Sweep, around, knobs_of, tune
@@ -69,3 +70,15 @@ def best_replay(megabytes: int, sweep: Sweep) -> list[Run]:
     searches = tune([replay_search(method, megabytes) for method in EXEMPLARS], sweep)
     best = max(searches, key=lambda search: search.best.accuracy)
     return _seeds(best.experiment, sweep, **best.chosen)
+
+
+def contenders(sweep: Sweep) -> dict[str, list[Run]]:
+    """By title, the runs whose accuracy is set against their cost, on the first column's splits."""
+    column = COLUMNS[0]
+    plain = [replace(column, method=name) for name in ("esa", "bic", "der", "joint")]
+    plain.append(replace(column, method="slda_wide", recipe="cpu"))
+    return {
+        **{find_method(each.method).title: _seeds(each, sweep) for each in plain},
+        "Joint, with the aids": aided_joint(column, sweep),
+        "Tandem": [run for megabytes in FILTERS for run in at_size(megabytes, column, sweep)],
+    }

@@ -1,0 +1,45 @@
+"""Time the runs that stand beside Tandem on one thread of this processor. Times already taken on it are kept."""
+
+import os
+from typing import Any
+
+import pandas as pd
+import torch
+
+from esa.data.csvfile import write_csv
+from esa.report.tandem import TIMINGS_FILE
+from esa.runs.provenance import provenance
+from esa.runs.train import train
+from esa.studies import deep, tandem
+
+
+def hardware(made_with: dict[str, Any]) -> str:
+    return "{processor}, {device}, {instructions}, bfloat16 {bfloat16}, threads {threads}".format(**made_with)
+
+
+def main() -> None:
+    here = hardware(provenance(torch.device("cpu")))
+    earlier = pd.read_csv(TIMINGS_FILE).to_dict("records") if TIMINGS_FILE.exists() else []
+    wanted = [run for runs in tandem.contenders(deep.stored).values() for run in runs if run.experiment.seed == 1]
+    rows = [row for row in earlier if row["hardware"] == here and row["key"] in {run.key for run in wanted}]
+    for stored in wanted:
+        if stored.key not in {row["key"] for row in rows}:
+            timed = stored if hardware(stored.made_with) == here else train(stored.experiment)
+            rows.append(
+                {
+                    "run": str(stored.experiment),
+                    "key": stored.key,
+                    "hardware": here,
+                    "core_minutes": round(timed.processor_seconds / 60, 1),
+                    "accuracy": timed.accuracy,
+                    "stored_accuracy": stored.accuracy,
+                }
+            )
+            print(f"{timed}, in {rows[-1]['core_minutes']} core-minutes", flush=True)
+            write_csv(pd.DataFrame(rows), TIMINGS_FILE)
+
+
+if __name__ == "__main__":
+    os.environ["ESA_DEVICE"] = "cpu"
+    torch.set_num_threads(1)
+    main()
