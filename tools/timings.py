@@ -14,7 +14,8 @@ from esa.studies import deep, tandem
 
 
 def hardware(made_with: dict[str, Any]) -> str:
-    return "{processor}, {device}, {instructions}, bfloat16 {bfloat16}, threads {threads}".format(**made_with)
+    names = "processor", "generation", "device", "instructions", "bfloat16", "threads"
+    return ", ".join(f"{name} {made_with.get(name)}" for name in names)
 
 
 def main() -> None:

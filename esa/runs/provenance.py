@@ -27,12 +27,11 @@ def _commit() -> str | None:
 
 
 @cache
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    names = (
-        [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
-    )
-    return names[0].split(":", 1)[1].strip() if names else platform.processor() or platform.machine()
+def _cpu_info() -> dict[str, str]:
+    """What Linux says of the processor. Elsewhere it is empty."""
+    file = Path("/proc/cpuinfo")
+    lines = file.read_text().splitlines() if file.exists() else []
+    return {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
 def provenance(device: torch.device) -> dict[str, Any]:
@@ -40,7 +39,9 @@ def provenance(device: torch.device) -> dict[str, Any]:
         "commit": _commit(),
         "python": platform.python_version(),
         **{name: version(name) for name in ("esa", "torch", "numpy")},
-        "processor": _processor(),
+        "processor": _cpu_info().get("model name") or platform.processor() or platform.machine(),
+        # A cloud gives one name to processors of several generations, whose speeds differ twofold.
+        "generation": "/".join(_cpu_info().get(name, "") for name in ("cpu family", "model")),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "instructions": torch.backends.cpu.get_cpu_capability(),
         "bfloat16": has_bfloat16(device),
