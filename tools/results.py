@@ -100,8 +100,8 @@ def main(workers: int) -> None:
                 used[name] = take_log(log)
     wanted = tuning.union(*used.values())
     write_costs(used | {"The whole book": wanted})
-    dear = set(SHIPPED_RUNS.glob("deep/*.json"))
-    for path in set(SHIPPED_RUNS.glob("*/*.json")) - wanted - dear:  # `make deep` trains them ahead of their pages.
+    of_make_deep = set(SHIPPED_RUNS.glob("deep/*.json"))  # It trains them ahead of their pages.
+    for path in set(SHIPPED_RUNS.glob("*/*.json")) - wanted - of_make_deep:
         print(f"Retired {path.name}")
         path.unlink()
     write_splits()

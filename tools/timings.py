@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from esa.data.csvfile import write_csv
-from esa.report.tandem import TIMINGS_FILE
+from esa.report.tandem import TIMINGS_FILE, read_timings
 from esa.runs.provenance import provenance
 from esa.runs.train import train
 from esa.studies import deep, tandem
@@ -20,7 +20,7 @@ def hardware(made_with: dict[str, Any]) -> str:
 
 def main() -> None:
     here = hardware(provenance(torch.device("cpu")))
-    earlier = pd.read_csv(TIMINGS_FILE).to_dict("records") if TIMINGS_FILE.exists() else []
+    earlier = read_timings().reset_index().to_dict("records") if TIMINGS_FILE.exists() else []
     wanted = [run for runs in tandem.contenders(deep.stored).values() for run in runs if run.experiment.seed == 1]
     rows = [row for row in earlier if row["hardware"] == here and row["key"] in {run.key for run in wanted}]
     for stored in wanted:

@@ -106,7 +106,7 @@ class DER(Trained):
 
     @cached_property
     def pool_features(self) -> Tensor:
-        """The refit and herding share them, since a pass through all the extractors is dear."""
+        """The refit and herding share them, since a pass through all the extractors is slow."""
         return evaluate(self.net, self.pool.inputs, features=True)
 
     def release(self) -> None:

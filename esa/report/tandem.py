@@ -1,8 +1,9 @@
 """Where Tandem's gain comes from, and what its bytes buy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import mean
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -13,8 +14,10 @@ from esa.report.compare import Difference
 from esa.report.measures import other_accuracy, runs_by_setting
 from esa.report.panels import blank
 from esa.report.tables import spread
+from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 
+Named = Mapping[str, Sequence[Run]]
 TIMINGS_FILE = SHIPPED / "timings.csv"
 PARTS = {
     "head": "Its head",
@@ -57,17 +60,40 @@ def gains(runs: Sequence[Run], wide: Sequence[Run]) -> pd.DataFrame:
     )
 
 
-def accuracy_against_bytes(named: Mapping[str, Sequence[Run]]) -> Figure:
+def _against(named: Named, cost: Callable[[list[Run]], float], label: str, ticks: Sequence[int]) -> Figure:
     """A point for the mean of each experiment's seeds. A line joins the sizes that share a name."""
     figure = blank(3.6)
     panel = figure.subplots()
     for name, runs in named.items():
-        rows = [(str(replace(run.experiment, seed=1)), run.kept_bytes / 1e6, run.accuracy) for run in runs]
-        table = pd.DataFrame(rows, columns=["experiment", "MB", "A"])
-        points = table.groupby("experiment").mean().sort_values("MB").to_numpy()
-        panel.plot(*points.T, color="k", marker="o", markersize=4, linewidth=1)
+        sizes: dict[Experiment, list[Run]] = {}
+        for run in runs:
+            sizes.setdefault(replace(run.experiment, seed=1), []).append(run)
+        points = sorted((cost(seeds), mean(run.accuracy for run in seeds)) for seeds in sizes.values())
+        panel.plot(*zip(*points, strict=True), color="k", marker="o", markersize=4, linewidth=1)
         panel.annotate(name, points[-1], (5, -6), textcoords="offset points", va="center")
-    panel.set(xscale="log", xlim=(8, 700), xticks=(10, 25, 50, 128, 250), xlabel="Kept MB", ylabel="A (%)")
+    panel.set(xscale="log", xlim=(ticks[0] * 0.8, ticks[-1] * 2.8), xticks=ticks, xlabel=label, ylabel="A (%)")
     panel.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     panel.grid()
     return figure
+
+
+def accuracy_against_bytes(named: Named) -> Figure:
+    def megabytes(seeds: list[Run]) -> float:
+        return mean(run.kept_bytes for run in seeds) / 1e6
+
+    return _against(named, megabytes, "Kept MB", (10, 25, 50, 128, 250))
+
+
+def read_timings() -> pd.DataFrame:
+    """A row for each timed run, under the key of the stored run that it repeats."""
+    return pd.read_csv(TIMINGS_FILE, index_col="key", dtype={"key": str})
+
+
+def accuracy_against_minutes(named: Named) -> Figure:
+    """The times are seed 1's, all from one processor. Those in the stored runs are from several."""
+    timings = read_timings()["core_minutes"]
+
+    def minutes(seeds: list[Run]) -> float:
+        return next(timings[run.key] for run in seeds if run.experiment.seed == 1)
+
+    return _against(named, minutes, "Core-minutes", (2, 5, 10, 20, 40))

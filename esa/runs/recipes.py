@@ -177,7 +177,7 @@ class Recipe:
     """Settings for a dataset, a method and a memory size."""
     fixed_split: bool = False
     small_search: bool = False
-    """Tune fewer settings on a quarter of the epochs, then the epochs, and hold no final: a run is dear."""
+    """Tune fewer settings on a quarter of the epochs, then the epochs, and hold no final: a run is slow."""
 
 
 RECIPES = {

@@ -22,6 +22,8 @@ LINKED = {
     "Logit": r"logits?(?! adjustment)",
     "Logit adjustment": r"logit adjustment",
     "Distillation": r"distillation",
+    "Closed-form head": r"closed-form",
+    "CutMix and mixup": r"CutMix|mixup",
     "Stem": r"stems?",
     "Imbalance factor": r"imbalance factors?",
     "Best baseline": r"best baseline",
