@@ -1,3 +1,6 @@
+from dataclasses import replace
+from unittest.mock import Mock
+
 import pytest
 import torch
 from torch import tensor
@@ -13,9 +16,11 @@ from esa.engine.state import count_bytes
 from esa.methods.tandem import Tandem, averaged
 from esa.report import compare
 from esa.report import tandem as tandem_report
+from esa.runs.provenance import provenance
 from esa.stems.folded import FoldedStem
-from esa.studies import deep
+from esa.studies import deep, tandem
 from tests.toys import final_scores, learner
+from tools import timings
 
 
 def correlated_classes(width=64, count=600):
@@ -109,3 +114,26 @@ def test_the_steps_from_wide_slda_add_up_to_tandems_lead_on_the_same_splits():
     *steps, whole = tandem_report.gains(runs, wide).iloc[:, 0]
     assert whole == compare.paired(runs, wide)
     assert sum(step.mean for step in steps) == pytest.approx(whole.mean)
+
+
+def test_the_timings_are_of_todays_runs_and_from_one_processor():
+    timed = tandem_report.read_timings()
+    runs = [run for runs in tandem.contenders(deep.stored).values() for run in runs if run.experiment.seed == 1]
+    assert timed["stored_accuracy"].to_dict() == pytest.approx({run.key: run.accuracy for run in runs})
+    assert timed["hardware"].nunique() == 1
+
+
+def test_a_run_is_timed_again_unless_it_was_trained_on_this_generation_of_processor(tmp_path, monkeypatch):
+    here = provenance(torch.device("cpu"))
+    mine, older = (
+        replace(run, made_with=here | changed, processor_seconds=60)
+        for run, changed in zip(deep.stored_runs(["esa", "bic"])[::3], ({}, {"generation": "0/0"}), strict=True)
+    )
+    for module in (timings, tandem_report):
+        monkeypatch.setattr(module, "TIMINGS_FILE", tmp_path / "timings.csv")
+    monkeypatch.setattr(tandem, "contenders", lambda sweep: {"both": [mine, older]})
+    monkeypatch.setattr(timings, "train", train := Mock(return_value=replace(older, processor_seconds=180)))
+    timings.main()
+    timings.main()
+    train.assert_called_once_with(older.experiment)
+    assert tandem_report.read_timings()["core_minutes"].to_dict() == {mine.key: 1, older.key: 3}

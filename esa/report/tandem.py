@@ -1,4 +1,4 @@
-"""Where Tandem's gain comes from, and what its bytes buy."""
+"""Where Tandem's gain comes from, and what it costs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,15 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from esa.files import SHIPPED
-from esa.report.compare import Difference
+from esa.report.compare import Difference, paired
 from esa.report.measures import other_accuracy, runs_by_setting
 from esa.report.panels import blank
-from esa.report.tables import spread
+from esa.report.tables import plain, plus_minus, spread
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 
 Named = Mapping[str, Sequence[Run]]
 TIMINGS_FILE = SHIPPED / "timings.csv"
+LABELLED_ABOVE = ("Best replay",)  # Tandem's line runs just under it.
 PARTS = {
     "head": "Its head",
     "last network": "Its last network",
@@ -60,6 +61,18 @@ def gains(runs: Sequence[Run], wide: Sequence[Run]) -> pd.DataFrame:
     )
 
 
+def same_bytes(tandems: Mapping[int, Sequence[Run]], rivals: Mapping[int, Sequence[Run]]) -> pd.DataFrame:
+    """For each limit in megabytes, Tandem's A beside that of a rival which spends them on images."""
+    rows = {}
+    for megabytes, runs in tandems.items():
+        row = {"Tandem": spread(pd.Series([run.accuracy for run in runs]))}
+        if rival := rivals.get(megabytes):
+            row["Best replay"] = spread(pd.Series([run.accuracy for run in rival]))
+            row["Tandem less replay"] = str(paired(runs, rival))
+        rows[f"Within {megabytes} MB"] = row
+    return plain(pd.DataFrame(rows).T)
+
+
 def _against(named: Named, cost: Callable[[list[Run]], float], label: str, ticks: Sequence[int]) -> Figure:
     """A point for the mean of each experiment's seeds. A line joins the sizes that share a name."""
     figure = blank(3.6)
@@ -70,7 +83,8 @@ def _against(named: Named, cost: Callable[[list[Run]], float], label: str, ticks
             sizes.setdefault(replace(run.experiment, seed=1), []).append(run)
         points = sorted((cost(seeds), mean(run.accuracy for run in seeds)) for seeds in sizes.values())
         panel.plot(*zip(*points, strict=True), color="k", marker="o", markersize=4, linewidth=1)
-        panel.annotate(name, points[-1], (5, -6), textcoords="offset points", va="center")
+        offset, side = ((0, 9), "center") if name in LABELLED_ABOVE else ((5, -6), "left")
+        panel.annotate(name, points[-1], offset, textcoords="offset points", ha=side, va="center")
     panel.set(xscale="log", xlim=(ticks[0] * 0.8, ticks[-1] * 2.8), xticks=ticks, xlabel=label, ylabel="A (%)")
     panel.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     panel.grid()
@@ -89,11 +103,19 @@ def read_timings() -> pd.DataFrame:
     return pd.read_csv(TIMINGS_FILE, index_col="key", dtype={"key": str})
 
 
+def timings(named: Named) -> pd.DataFrame:
+    """Each timed run's minutes and its A, beside the stored run's A, which other arithmetic may have given."""
+    timed = read_timings()
+    titles = {run.key: f"{name} ({run.kept_bytes / 1e6:.0f} MB)" for name, runs in named.items() for run in runs}
+    columns = {"core_minutes": "Core-minutes", "accuracy": "A when timed", "stored_accuracy": "A as stored"}
+    return plain(timed[list(columns)].map(plus_minus).rename(index=titles, columns=columns))
+
+
 def accuracy_against_minutes(named: Named) -> Figure:
     """The times are seed 1's, all from one processor. Those in the stored runs are from several."""
-    timings = read_timings()["core_minutes"]
+    timed = read_timings()["core_minutes"]
 
     def minutes(seeds: list[Run]) -> float:
-        return next(timings[run.key] for run in seeds if run.experiment.seed == 1)
+        return next(timed[run.key] for run in seeds if run.experiment.seed == 1)
 
     return _against(named, minutes, "Core-minutes", (2, 5, 10, 20, 40))

@@ -1,19 +1,23 @@
 """Tandem with the `deep` recipe: its search, its sizes, and what it is measured against."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
+from esa.data.catalog import entry
 from esa.engine.ladders import THREES
 from esa.methods import find_method
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
 from esa.runs.search import BATCHES, Knob, Search, Sweep, around, knobs_of, tune
-from esa.studies.deep import COLUMNS, SEEDS
+from esa.studies.deep import COLUMNS, SEEDS, stored
 
 # By the megabytes that they fit in on CIFAR-100.
 FILTERS = {25: 70, 50: 152, 128: 284}
 # The largest size would hold the whole split, and replay would be Joint.
 EXEMPLARS = {"esa_plus": {25: 6300, 50: 14400}, "tandem": {25: 4450, 50: 12550}}
+REPLAY_SIZES = (25,)  # Those whose replay the book has. `make deep` trains the other too.
+REPLAY_TITLES = {"esa_plus": "ESA+", "tandem": "Tandem without its head"}
 WITHOUT_HEAD = {"filters": 2, "share": 1.0}
 SMOOTHING = around("label_smoothing", (0.0, 0.1), 0.0)
 
@@ -46,6 +50,18 @@ def replay_search(method: str, megabytes: int) -> Search:
     options = WITHOUT_HEAD if method == "tandem" else {}
     experiment = replace(COLUMNS[0], method=method, memory=EXEMPLARS[method][megabytes], options=options)
     return Search(experiment, [around("distillation", THREES, 1.0), _lengths(experiment)])
+
+
+def stored_searches() -> dict[str, Search]:
+    """The finished searches, by title."""
+    named = {}
+    for dataset in ("cifar100", "cifar10"):
+        named[f"Tandem on {entry(dataset).title}"] = search_of(dataset)
+        named[f"Joint with the aids on {entry(dataset).title}"] = aided_joint_search(dataset)
+    for megabytes, (method, title) in product(REPLAY_SIZES, REPLAY_TITLES.items()):
+        named[f"{title} in {megabytes} MB"] = replay_search(method, megabytes)
+    tune(list(named.values()), stored)
+    return named
 
 
 def _seeds(experiment: Experiment, sweep: Sweep, **options: Any) -> list[Run]:
@@ -81,4 +97,5 @@ def contenders(sweep: Sweep) -> dict[str, list[Run]]:
         **{find_method(each.method).title: _seeds(each, sweep) for each in plain},
         "Joint, with the aids": aided_joint(column, sweep),
         "Tandem": [run for megabytes in FILTERS for run in at_size(megabytes, column, sweep)],
+        "Best replay": [run for megabytes in REPLAY_SIZES for run in best_replay(megabytes, sweep)],
     }
