@@ -19,7 +19,6 @@ from esa.runs.record import Run
 
 Named = Mapping[str, Sequence[Run]]
 TIMINGS_FILE = SHIPPED / "timings.csv"
-LABELLED_ABOVE = ("Best replay",)  # Tandem's line runs just under it.
 PARTS = {
     "head": "Its head",
     "last network": "Its last network",
@@ -73,7 +72,9 @@ def same_bytes(tandems: Mapping[int, Sequence[Run]], rivals: Mapping[int, Sequen
     return plain(pd.DataFrame(rows).T)
 
 
-def _against(named: Named, cost: Callable[[list[Run]], float], label: str, ticks: Sequence[int]) -> Figure:
+def _against(
+    named: Named, cost: Callable[[list[Run]], float], label: str, ticks: Sequence[int], labelled_above: str = ""
+) -> Figure:
     """A point for the mean of each experiment's seeds. A line joins the sizes that share a name."""
     figure = blank(3.6)
     panel = figure.subplots()
@@ -83,7 +84,7 @@ def _against(named: Named, cost: Callable[[list[Run]], float], label: str, ticks
             sizes.setdefault(replace(run.experiment, seed=1), []).append(run)
         points = sorted((cost(seeds), mean(run.accuracy for run in seeds)) for seeds in sizes.values())
         panel.plot(*zip(*points, strict=True), color="k", marker="o", markersize=4, linewidth=1)
-        offset, side = ((0, 9), "center") if name in LABELLED_ABOVE else ((5, -6), "left")
+        offset, side = ((0, 9), "center") if name == labelled_above else ((5, -6), "left")
         panel.annotate(name, points[-1], offset, textcoords="offset points", ha=side, va="center")
     panel.set(xscale="log", xlim=(ticks[0] * 0.8, ticks[-1] * 2.8), xticks=ticks, xlabel=label, ylabel="A (%)")
     panel.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
@@ -95,7 +96,7 @@ def accuracy_against_bytes(named: Named) -> Figure:
     def megabytes(seeds: list[Run]) -> float:
         return mean(run.kept_bytes for run in seeds) / 1e6
 
-    return _against(named, megabytes, "Kept MB", (10, 25, 50, 128, 250))
+    return _against(named, megabytes, "Kept MB", (10, 25, 50, 128, 250), labelled_above="Best replay")
 
 
 def read_timings() -> pd.DataFrame:
