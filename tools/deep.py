@@ -38,7 +38,7 @@ def train_tandem(sweep: Sweep) -> None:
     tandem.without_mixing(sweep)
     for column in deep.COLUMNS:
         tandem.aided_joint(column, sweep)
-    for megabytes in tandem.EXEMPLARS["tandem"]:
+    for megabytes in tandem.REPLAY_SIZES:
         tandem.best_replay(megabytes, sweep)
 
 

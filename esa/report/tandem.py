@@ -119,4 +119,4 @@ def accuracy_against_minutes(named: Named) -> Figure:
     def minutes(seeds: list[Run]) -> float:
         return next(timed[run.key] for run in seeds if run.experiment.seed == 1)
 
-    return _against(named, minutes, "Core-minutes", (2, 5, 10, 20, 40))
+    return _against(named, minutes, "Core-minutes", (2, 5, 10, 20, 40, 80))

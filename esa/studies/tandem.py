@@ -14,9 +14,9 @@ from esa.studies.deep import COLUMNS, SEEDS, stored
 
 # By the megabytes that they fit in on CIFAR-100.
 FILTERS = {25: 70, 50: 152, 128: 284}
-# The largest size would hold the whole split, and replay would be Joint.
+# The largest size has no replay of its own, since it would hold the whole split.
 EXEMPLARS = {"esa_plus": {25: 6300, 50: 14400}, "tandem": {25: 4450, 50: 12550}}
-REPLAY_SIZES = (25,)  # Those whose replay the book has. `make deep` trains the other too.
+REPLAY_SIZES = tuple(EXEMPLARS["tandem"])
 REPLAY_TITLES = {"esa_plus": "ESA+", "tandem": "Tandem without its head"}
 WITHOUT_HEAD = {"filters": 2, "share": 1.0}
 SMOOTHING = around("label_smoothing", (0.0, 0.1), 0.0)
