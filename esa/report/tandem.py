@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import cycle, pairwise
 from statistics import mean
 
 import pandas as pd
@@ -78,14 +78,16 @@ def _against(
     """A point for the mean of each experiment's seeds. A line joins the sizes that share a name."""
     figure = blank(3.6)
     panel = figure.subplots()
+    line_colours = cycle(("#004488", "#994455"))
     for name, runs in named.items():
         sizes: dict[Experiment, list[Run]] = {}
         for run in runs:
             sizes.setdefault(replace(run.experiment, seed=1), []).append(run)
         points = sorted((cost(seeds), mean(run.accuracy for run in seeds)) for seeds in sizes.values())
-        panel.plot(*zip(*points, strict=True), color="k", marker="o", markersize=4, linewidth=1)
+        colour = next(line_colours) if len(points) > 1 else "k"
+        panel.plot(*zip(*points, strict=True), color=colour, marker="o", markersize=4, linewidth=1)
         offset, side = ((0, 9), "center") if name == labelled_above else ((5, -6), "left")
-        panel.annotate(name, points[-1], offset, textcoords="offset points", ha=side, va="center")
+        panel.annotate(name, points[-1], offset, textcoords="offset points", ha=side, va="center", color=colour)
     panel.set(xscale="log", xlim=(ticks[0] * 0.8, ticks[-1] * 2.8), xticks=ticks, xlabel=label, ylabel="A (%)")
     panel.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     panel.grid()
