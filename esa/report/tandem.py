@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 from esa.files import SHIPPED
 from esa.report.compare import Difference, paired
 from esa.report.measures import other_accuracy, runs_by_setting
-from esa.report.panels import blank
+from esa.report.panels import LOOKS, blank
 from esa.report.tables import plain, plus_minus, spread
 from esa.runs.experiment import Experiment
 from esa.runs.record import Run
@@ -78,7 +78,7 @@ def _against(
     """A point for the mean of each experiment's seeds. A line joins the sizes that share a name."""
     figure = blank(3.6)
     panel = figure.subplots()
-    line_colours = cycle(("#004488", "#994455"))
+    line_colours = cycle((LOOKS["Tandem"][0], "#994455"))
     for name, runs in named.items():
         sizes: dict[Experiment, list[Run]] = {}
         for run in runs:
