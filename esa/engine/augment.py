@@ -8,12 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.engine.batches import beside, look_up, shuffle
-from esa.streams import OwnDraws, generator, rng
+from esa.streams import generator, rng
 
 Augmentation = Literal["none", "crop", "crop-flip", "shift", "shift-flip"]
 PADDING = 4
 SHIFT = 2
-IMAGES_PER_DRAW = 8  # AutoAugment's draws are shared, since one for each image would cost more than the step.
 
 
 def augmented(images: Tensor, kind: Augmentation) -> Tensor:
@@ -32,15 +31,6 @@ def augmented(images: Tensor, kind: Augmentation) -> Tensor:
     padded = F.pad(images, (padding,) * 4, mode).permute(0, 2, 3, 1)
     places = torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None]
     return padded[tuple(beside(images, each) for each in places)].permute(0, 3, 1, 2)
-
-
-def autoaugmented(images: Tensor) -> Tensor:
-    """AutoAugment's policy for CIFAR-10 (Cubuk et al., 2019). Its many small operations are quickest on the CPU."""
-    from torchvision.transforms import v2  # Slow to import, and most runs never need it.
-
-    policy = v2.AutoAugment(v2.AutoAugmentPolicy.CIFAR10, fill=128)
-    with OwnDraws():
-        return torch.cat([policy(group) for group in images.cpu().split(IMAGES_PER_DRAW)]).to(images.device)
 
 
 def cutmix(images: Tensor, parts: Sequence[int]) -> tuple[Tensor, Tensor, float]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
 
 import torch
@@ -10,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from esa.engine import optimizers
-from esa.engine.augment import augmented, autoaugmented, cutmix
+from esa.engine.augment import augmented, cutmix
+from esa.engine.autoaugment import Views
 from esa.engine.batches import NO_ROWS, Batch, Pool, beside, half_and_half, look_up, shuffled_batches
 from esa.engine.network import Head, Network, evaluate, new_backbone, training_only
 from esa.engine.schedule import rate
@@ -55,7 +57,7 @@ class Trained(Stemmed):
             kept = self.remember()
         self.memory_images, self.memory_labels = self.pool.images[kept], self.pool.labels[kept]
         self.release()
-        for name in ("teacher", "_teacher"):  # A method may have replaced the first, and deleted it.
+        for name in ("teacher", "_teacher", "_views"):  # A method may have replaced the first, and deleted it.
             vars(self).pop(name, None)
 
     def train(self) -> None:
@@ -189,6 +191,7 @@ class Trained(Stemmed):
                 for group, lr in highest:
                     group["lr"] = lr * share
                 yield rows, done / settings.epochs
+            vars(self).pop("_views", None)
             self.on_epoch()
 
     def _forward(self, batch: Batch) -> Tensor:
@@ -238,8 +241,11 @@ class Trained(Stemmed):
 
     def load(self, parts: list[Tensor]) -> Batch:
         rows = torch.cat(parts) if len(parts) > 1 else parts[0]
-        inputs = augmented(look_up(self.pool.inputs, rows), self.settings.augment)
-        if self.settings.autoaugment:
-            inputs = autoaugmented(inputs)
+        inputs = self._views[rows] if self.settings.autoaugment else look_up(self.pool.inputs, rows)
+        inputs = augmented(inputs, self.settings.augment)
         labels = beside(inputs, look_up(self.pool.labels, rows))
         return Batch(inputs, labels, rows, [part.shape[0] for part in parts])
+
+    @cached_property
+    def _views(self) -> Views:
+        return Views(self.pool, halves=self.settings.batches == "halves")

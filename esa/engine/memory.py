@@ -64,6 +64,13 @@ def herded(learner: Trained, features: Tensor | None = None) -> Tensor:
     return balanced(pool.labels, learner.settings.memory, pick)
 
 
+def exemplars(learner: Trained, features: Tensor | None = None) -> Tensor:
+    """A class-balanced memory, chosen as the setting `herding` says."""
+    if getattr(learner.settings, "herding", False):  # A subclass's settings need not extend its parent's.
+        return herded(learner, features)
+    return balanced(learner.pool.labels, learner.settings.memory)
+
+
 class Reservoir:
     """Every sample offered so far is held with the same chance (Vitter, 1985)."""
 

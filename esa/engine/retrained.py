@@ -12,7 +12,7 @@ class Retrained(Trained):
     keeps = ("up_to_date",)
     _retraining = False  # Scores that are asked for between epochs must not start it again.
 
-    def choose(self, labels: Tensor) -> Tensor:
+    def choose(self, images: Tensor, labels: Tensor) -> Tensor:
         """Which of the memory's and the task's images to keep. By default all."""
         return torch.arange(len(labels))
 
@@ -21,7 +21,7 @@ class Retrained(Trained):
             self.start(images)
         self.prepare_network(fresh=len(self.counts) == 1)
         images, labels = torch.cat([self.memory_images, images]), torch.cat([self.memory_labels, labels])
-        kept = self.choose(labels)
+        kept = self.choose(images, labels)
         self.memory_images, self.memory_labels, self.up_to_date = images[kept], labels[kept], False
 
     def scores(self, images: Tensor) -> Tensor:

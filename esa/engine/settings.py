@@ -87,3 +87,17 @@ class LoopSettings(Stemmed.Settings):
     @property
     def alters_inputs(self) -> bool:
         return self.augment != "none" or self.autoaugment or self.cutmix > 0
+
+
+class BalancedSettings(LoopSettings):
+    """For a method whose memory is class-balanced."""
+
+    herding: bool = added(False)
+    """Choose exemplars by herding, not at random."""
+
+
+class HerdedSettings(BalancedSettings):
+    """For one whose authors herd."""
+
+    herding: bool = added(True)
+    """Choose exemplars by herding, not at random."""

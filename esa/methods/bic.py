@@ -8,9 +8,9 @@ from esa.checks import Weight
 from esa.engine.batches import Batch, beside, shuffle
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
-from esa.engine.memory import balanced, by_class, herd
+from esa.engine.memory import at_random, balanced, by_class, herd
 from esa.engine.network import evaluate
-from esa.engine.settings import LoopSettings
+from esa.engine.settings import HerdedSettings
 from esa.engine.teacher import MOST_DISTILLATION as MOST_DISTILLATION
 from esa.engine.teacher import distillation, distillation_share
 
@@ -50,7 +50,7 @@ class BiC(Trained):
     search = {"distillation": THREES}
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(HerdedSettings):
         distillation: Weight = 1.0
         """Multiplies the odds of distillation against cross-entropy, which are old to new classes."""
         correct: bool = True
@@ -91,7 +91,10 @@ class BiC(Trained):
 
         def pick(rows: Tensor, count: int) -> Tensor:
             validation, training = rows[self.held_out[rows]][: count // 2], rows[~self.held_out[rows]]
-            return torch.cat([validation, training[herd(features[training], count - len(validation))]])
+            count -= len(validation)
+            if self.settings.herding:
+                return torch.cat([validation, training[herd(features[training], count)]])
+            return torch.cat([validation, at_random(training, count)])
 
         kept = balanced(self.pool.labels, self.settings.memory, pick)
         self.memory_held_out = self.held_out[kept]

@@ -13,10 +13,10 @@ from esa.engine.batches import Batch, balanced_batches, look_up
 from esa.engine.from_file import is_file
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
-from esa.engine.memory import herded
+from esa.engine.memory import exemplars
 from esa.engine.network import evaluate
 from esa.engine.optimizers import Group
-from esa.engine.settings import LoopSettings
+from esa.engine.settings import HerdedSettings
 from esa.methods.wa import Aligned, align, clip_at_zero
 
 
@@ -39,7 +39,7 @@ class DER(Trained):
     search = {"auxiliary": THREES, "aligned": ("novel", "task", "refit")}
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(HerdedSettings):
         auxiliary: Weight = 1.0
         """The weight of the loss on the new extractor alone."""
         aligned: Literal[Aligned, "refit"] = "novel"
@@ -102,7 +102,7 @@ class DER(Trained):
         self.second_stage(head, batches, super().loss, features=self.pool_features, epochs=epochs, lr=lr)
 
     def remember(self) -> Tensor:
-        return herded(self, self.pool_features)
+        return exemplars(self, self.pool_features)
 
     @cached_property
     def pool_features(self) -> Tensor:

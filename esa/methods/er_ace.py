@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.engine.batches import Batch
-from esa.engine.memory import balanced
+from esa.engine.memory import exemplars
+from esa.engine.settings import BalancedSettings
 from esa.methods.er import ER
 
 
@@ -22,16 +23,20 @@ class ERACE(ER):
     search = {"balanced": (False, True)}
     revision = 1
 
-    class Settings(ER.Settings):
+    class Settings(ER.Settings, BalancedSettings):
         balanced: bool = False
         """Replay from a class-balanced memory, chosen as the task begins. Otherwise from a reservoir."""
+
+        @property
+        def uses_reservoir(self) -> bool:
+            return not (self.balanced or self.herding)  # Only a class-balanced memory can be herded.
 
     settings: Settings
 
     def before_task(self) -> None:
         super().before_task()
-        if self.settings.balanced:
-            self.reservoir.slots = balanced(self.pool.labels, self.settings.memory).tolist()
+        if not self.settings.uses_reservoir:
+            self.reservoir.slots = exemplars(self).tolist()
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         stream, smoothing = batch.parts[0], self.settings.label_smoothing
@@ -42,4 +47,4 @@ class ERACE(ER):
         return among_present(own, labels, smoothing) + replay
 
     def offer(self, batch: Batch) -> list[int]:
-        return [] if self.settings.balanced else super().offer(batch)
+        return super().offer(batch) if self.settings.uses_reservoir else []

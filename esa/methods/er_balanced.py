@@ -1,9 +1,12 @@
 """Replay: one head, plain cross-entropy and a class-balanced memory. It is ESA's control."""
 
+from typing import TypeAlias
+
 from torch import Tensor
 
 from esa.engine.loop import Trained
-from esa.engine.memory import balanced
+from esa.engine.memory import exemplars
+from esa.engine.settings import BalancedSettings
 
 
 class BalancedReplay(Trained):
@@ -11,5 +14,7 @@ class BalancedReplay(Trained):
     look = "#0072B2", "s"
     revision = 1
 
+    Settings: TypeAlias = BalancedSettings
+
     def remember(self) -> Tensor:
-        return balanced(self.pool.labels, self.settings.memory)
+        return exemplars(self)

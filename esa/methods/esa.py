@@ -10,7 +10,7 @@ from torch import Tensor
 from esa.engine import expert_probes
 from esa.engine.batches import Batch, Drawing, balanced_draw, log_shares, look_up, shuffled_batches
 from esa.engine.network import Head, evaluate
-from esa.engine.settings import LoopSettings
+from esa.engine.settings import BalancedSettings
 from esa.loss import class_weights, esa_loss
 from esa.methods.er_balanced import BalancedReplay
 from esa.model import Experts
@@ -22,7 +22,7 @@ class ESA(BalancedReplay):
     look = "#D55E00", "o"
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(BalancedSettings):
         weight_scale: Literal["one", "task", "size-ratio"] = "one"
         """P_T: 1, the task's number T, or the task's size over the memory's."""
         power: Annotated[float, Field(allow_inf_nan=False)] = 1.0

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from esa.checks import MAX_EPOCHS, Count, Weight
 from esa.engine.batches import Batch, Drawing, balanced_draw
 from esa.engine.ladders import THREES
-from esa.engine.memory import herded
 from esa.engine.network import evaluate
 from esa.engine.teacher import distillation
 from esa.methods.esa import ESA
@@ -76,6 +75,3 @@ class ESAPlus(ESA):
                 lr=REFIT_RATE,
                 epochs=1,
             )
-
-    def remember(self) -> Tensor:
-        return herded(self) if self.settings.herding else super().remember()

@@ -10,9 +10,9 @@ from esa.checks import Weight
 from esa.engine.batches import Batch
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
-from esa.engine.memory import herded
+from esa.engine.memory import exemplars
 from esa.engine.network import evaluate
-from esa.engine.settings import LoopSettings
+from esa.engine.settings import HerdedSettings
 from esa.engine.teacher import distillation
 
 
@@ -23,7 +23,7 @@ class ICaRL(Trained):
     search = {"distillation": THREES}
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(HerdedSettings):
         distillation: Weight = 1.0
         """The weight of distillation beside the cross-entropy."""
         targets: Literal["softmax", "sigmoid"] = "softmax"
@@ -46,15 +46,15 @@ class ICaRL(Trained):
         return super().loss(logits, batch) + self.settings.distillation * distillation(logits, taught)
 
     def remember(self) -> Tensor:
-        return herded(self)
+        return exemplars(self)
 
     def scores(self, images: Tensor) -> Tensor:
         if not len(self.memory_labels):
             return super().scores(images)
-        exemplars, features = (
+        kept, features = (
             F.normalize(evaluate(self.net, self.encode(x), features=True)).cpu()
             for x in (self.memory_images, images)
         )
-        sums = torch.zeros(len(self.classes), self.net.width).index_add(0, self.memory_labels, exemplars)
+        sums = torch.zeros(len(self.classes), self.net.width).index_add(0, self.memory_labels, kept)
         # Among unit vectors the nearest has the highest cosine. A class without exemplars comes last.
         return torch.where(sums.any(1), features @ F.normalize(sums).T, -2.0)

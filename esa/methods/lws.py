@@ -10,8 +10,8 @@ from esa.checks import PositiveCount, Weight
 from esa.engine.batches import Batch, balanced_batches
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
-from esa.engine.memory import herded
-from esa.engine.settings import LoopSettings
+from esa.engine.memory import exemplars
+from esa.engine.settings import HerdedSettings
 from esa.engine.teacher import distillation
 
 
@@ -22,7 +22,7 @@ class LWS(Trained):
     search = {"distillation": THREES, "second_lr": THREES}
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(HerdedSettings):
         distillation: Weight = 1.0
         """The weight of distillation in the first stage."""
         second_epochs: PositiveCount = 2
@@ -60,7 +60,7 @@ class LWS(Trained):
         self.scales = scales.detach().cpu()
 
     def remember(self) -> Tensor:
-        return herded(self)
+        return exemplars(self)
 
     def scores(self, images: Tensor) -> Tensor:
         return self.scales * super().scores(images)

@@ -7,9 +7,9 @@ from torch.nn import functional as F
 from esa.checks import added
 from esa.engine.batches import Drawing, shuffle
 from esa.engine.loop import Trained
-from esa.engine.memory import balanced, quotas
+from esa.engine.memory import balanced, exemplars, quotas
 from esa.engine.perturb import perturbations
-from esa.engine.settings import LoopSettings
+from esa.engine.settings import BalancedSettings
 
 
 def uncertainty(votes: Tensor) -> Tensor:
@@ -30,18 +30,18 @@ class RainbowMemory(Trained):
     search = {"schedule": ("cosine", "restarts"), "autoaugment": (False, True), "cutmix": (0.0, 0.5)}
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(BalancedSettings):
         batches: Drawing = added("halves")
         """Its authors give the memory half of each batch."""
         by_uncertainty: bool = True
-        """Choose exemplars by uncertainty. Otherwise at random."""
+        """After the first task, choose exemplars by uncertainty. Otherwise `herding` decides."""
 
     settings: Settings
 
     def remember(self) -> Tensor:
         labels, capacity = self.pool.labels, self.settings.memory
         if len(self.counts) == 1 or not self.settings.by_uncertainty:
-            return balanced(labels, capacity)
+            return exemplars(self)
 
         # A class that keeps all of its samples, or none, needs no ranking.
         sizes = labels.bincount()

@@ -16,9 +16,9 @@ from esa.engine.batches import Batch, log_shares
 from esa.engine.compact_lda import CompactLDA
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
-from esa.engine.memory import herded
+from esa.engine.memory import exemplars
 from esa.engine.network import Head, Network, evaluate
-from esa.engine.settings import LoopSettings
+from esa.engine.settings import HerdedSettings
 from esa.engine.state import State
 from esa.engine.teacher import distillation
 from esa.stems import folded, two_layers
@@ -46,7 +46,7 @@ class Tandem(Trained):
     search = {"distillation": THREES}
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(HerdedSettings):
         filters: PositiveCount = Field(284, le=384)
         """The first layer's filters in the head's stem. The head's bytes grow with their square."""
         mirror: bool = True
@@ -138,7 +138,7 @@ class Tandem(Trained):
         return adjusted + self.settings.distillation * distillation(logits, self.teacher(batch))
 
     def remember(self) -> Tensor:
-        return herded(self)
+        return exemplars(self)
 
     # They score together.
 

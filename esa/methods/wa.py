@@ -9,8 +9,8 @@ from esa.checks import Weight, added
 from esa.engine.batches import Batch
 from esa.engine.ladders import THREES
 from esa.engine.loop import Trained
-from esa.engine.memory import herded
-from esa.engine.settings import LoopSettings
+from esa.engine.memory import exemplars
+from esa.engine.settings import HerdedSettings
 from esa.engine.teacher import distillation, distillation_share
 
 Aligned = Literal["novel", "task"]
@@ -39,7 +39,7 @@ class WeightAligning(Trained):
     search = {"distillation": THREES, "aligned": ("novel", "task")}
     revision = 1
 
-    class Settings(LoopSettings):
+    class Settings(HerdedSettings):
         distillation: Weight = 1.0
         """Multiplies the odds of distillation against cross-entropy, which are old to new classes."""
         aligned: Aligned = "novel"
@@ -64,4 +64,4 @@ class WeightAligning(Trained):
         align(self, self.settings.aligned)
 
     def remember(self) -> Tensor:
-        return herded(self)
+        return exemplars(self)

@@ -8,7 +8,7 @@ from esa.data import generate
 from esa.data.catalog import entry
 from esa.data.sources import load_dataset
 from esa.data.split import members_fingerprint, read_members
-from esa.engine import loop
+from esa.engine import autoaugment, loop
 from esa.engine.from_file import is_file, source_digest, source_of
 from esa.engine.learner import Learner
 from esa.methods import find_method
@@ -59,9 +59,11 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
 
 
 def _foundations(method: type[Learner], settings: Learner.Settings) -> dict[str, int]:
-    """The revisions of a method's parents and stem. A first revision goes unsaid, as in the earliest keys."""
+    """The revisions of a method's parents and of the parts that it uses. A first revision goes unsaid."""
     parents = {parent.__name__: vars(parent).get("revision", 1) for parent in method.__mro__[1:]}
     revisions = parents | {"stem": method.stem_revision(settings)}
+    if getattr(settings, "autoaugment", False):
+        revisions["autoaugment"] = autoaugment.REVISION
     return {name: revision for name, revision in revisions.items() if revision != 1}
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from esa.data.dataset import Dataset, Images
 from esa.engine.learner import Learner, as_tensor
+from esa.engine.loop import Trained
 
 CHUNK = 2500
 
@@ -58,6 +59,22 @@ class Scorer:
             correct += self._hits(scores, labels)
         return correct.tolist()
 
+    def learned_by_heart(self) -> dict[str, list[int]]:
+        """For the classes that the last task met only in the memory: the images labelled right, and all.
+
+        That is once for their exemplars, and once for their test images, which the learner has never seen.
+        """
+        learner = self.learner
+        if learner.offline or not isinstance(learner, Trained):
+            return {}
+        rows = learner.counts[-1][learner.memory_labels] == 0
+        if not rows.any():
+            return {}
+        labels = learner.memory_labels[rows]
+        unseen = self.test[np.isin(self.test.labels, [learner.classes[label] for label in labels.unique()])]
+        right = int(self._hits(learner.scores(learner.memory_images[rows]), labels).sum())
+        return {"exemplars": [right, len(labels)], "unseen": [sum(self._correct(unseen)), len(unseen)]}
+
     def diagnostics(self, first_task: list[int]) -> dict[str, Any]:
         """For each of the learner's other scores, the images that it gets right, by their class's first task."""
         arrival = torch.tensor(first_task) - 1
@@ -68,4 +85,5 @@ class Scorer:
                 total.index_add_(0, arrival, self._hits(scores, labels))
         others = {name: total.tolist() for name, total in totals.items()}
         noted = {"other_correct": others, "diverged": self.diverged, "correct_by_epoch": self.correct_by_epoch}
+        noted["by_heart"] = self.learned_by_heart()
         return {name: value for name, value in noted.items() if value}
