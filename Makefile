@@ -4,6 +4,8 @@ BIN := .venv/bin
 READY := .venv/ready
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
+export ORT_DISABLE_TELEMETRY := 1
+
 .PHONY: run test book lint guard bench notebooks results deep drift months timings setup
 
 run: $(READY)

@@ -2,11 +2,15 @@
 
 import argparse
 import os
+import signal
 import sys
+import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
+from typing import Any, NoReturn, TextIO
 
 DONE, FAILED, MISUSED, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
+_STOPPING = signal.SIGINT, signal.SIGTERM
 LABELLED = "a folder with a folder per class, or a CSV file of paths and labels"
 
 
@@ -32,6 +36,9 @@ def _parser() -> argparse.ArgumentParser:
             one.add_argument(argument, metavar=argument.upper(), help=meaning)
         if images:
             one.add_argument("--strict", action="store_true", help="exit with code 3 if any file was skipped")
+            one.add_argument("--columns", metavar="PATH,LABEL", help="a CSV file's columns, by name or number")
+        if images == LABELLED:
+            one.add_argument("--level", metavar="N", help="how many folders down the classes lie")
         return one
 
     learn = command("learn", "learn from labelled images", LABELLED)
@@ -66,24 +73,63 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    given = vars(_parser().parse_args(arguments))
-    name, strict = given.pop("command"), given.pop("strict", False)
-    try:
-        from esa import commands
+class _Unfailing:
+    """A stream whose failure, or narrow encoding, stops no work."""
 
-        skipped = commands.run(name, given)
-        sys.stdout.flush()
-    except BrokenPipeError:  # As with `| head`. Reports come after the work, so that is done.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return DONE
-    except (ValueError, OSError, ImportError, MemoryError) as error:
-        print("esa:", *(str(error) or "There is not enough memory.").split(), file=sys.stderr)
-        return FAILED
-    except KeyboardInterrupt:
-        print("esa: Interrupted.", file=sys.stderr)
-        return INTERRUPTED
-    return INCOMPLETE if strict and skipped else DONE
+    def __init__(self, stream: TextIO | None) -> None:
+        self.stream = stream or open(os.devnull, "w")  # noqa: PTH123, SIM115
+        self.failure: OSError | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        encoding = self.stream.encoding or "utf-8"
+        try:
+            self.stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+            self.stream.flush()
+        except OSError as error:
+            self.failure = None if isinstance(error, BrokenPipeError) else error  # As with `| head`.
+            with suppress(OSError):  # Python would try again as it exits, and change the exit code.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+        return len(text)
+
+    def flush(self) -> None:
+        self.write("")
+
+
+def _carry_out(given: dict[str, Any], out: _Unfailing) -> int:
+    """Work, commit, and only then report. Once the commit has begun, only its own failure alters the code."""
+    from esa import commands
+
+    name, strict = given.pop("command"), given.pop("strict", False)
+    outcome = commands.run(name, given)
+    if outcome.commit:
+        for each in _STOPPING:
+            signal.signal(each, signal.SIG_IGN)
+        outcome.commit()
+    out.write(outcome.report and f"{outcome.report}\n")
+    sys.stderr.write("".join(f"{line}\n" for line in outcome.remarks))
+    if out.failure and not outcome.commit:  # Then the report was all that it had to give.
+        raise out.failure
+    return INCOMPLETE if strict and len(outcome.skipped) else DONE
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given: dict[str, Any] = vars(_parser().parse_args(arguments))
+    out: Any = _Unfailing(sys.stdout)
+    errors: Any = _Unfailing(sys.stderr)
+    with redirect_stdout(out), redirect_stderr(errors), warnings.catch_warnings(), ExitStack() as restoring:
+        for each in _STOPPING if arguments is not None else ():  # A caller in Python goes on afterwards.
+            restoring.callback(signal.signal, each, signal.getsignal(each))
+        try:
+            return _carry_out(given, out)
+        except (argparse.ArgumentError, ValueError, OSError, ImportError, MemoryError) as error:
+            print("esa:", *(str(error) or "There is not enough memory.").split(), file=sys.stderr)
+            return MISUSED if isinstance(error, argparse.ArgumentError) else FAILED
+        except KeyboardInterrupt:
+            print("esa: Interrupted.", file=sys.stderr)
+            return INTERRUPTED
 
 
 if __name__ == "__main__":

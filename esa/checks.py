@@ -83,3 +83,10 @@ def as_options(value: Any) -> dict[str, Any]:
         return {name.strip(): as_scalar(item) for name, item in pairs}
     except ValueError:
         raise ValueError(f"options cannot be {value!r}. Write them as lr=0.1,epochs=2.") from None
+
+
+def root_cause(error: BaseException) -> str:
+    """What lies at the bottom of a library's layers of errors, such as a refused certificate."""
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return str(error) or type(error).__name__

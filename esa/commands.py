@@ -1,28 +1,61 @@
-"""What each `esa` command does. One that reads images returns how many files it skipped."""
+"""What each `esa` command does. None changes a model itself: it returns its report, and the change to commit."""
 
 import sys
 import warnings
+from argparse import ArgumentError
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from esa.checks import Share, as_options, checked
-from esa.classifier import Classifier, sorting
+from esa.checks import PositiveCount, Share, as_options, checked
+from esa.classifier import Classifier, evaluation, model_file, sorting
 from esa.classifier.confidence import Prior
+from esa.classifier.exported import check_onnx_name
 from esa.classifier.predictions import listed_in
 from esa.data.csvfile import csv_bytes
-from esa.data.editable import check_unedited, write_editable
+from esa.data.editable import check_unedited, write_outputs
 from esa.files import check_writable
+from esa.hardware import pick_device
 
 LISTED = 10
 
 
-def run(command: str, arguments: dict[str, Any]) -> int | None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Skipped ")  # The reports list those.
-        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-        return globals()[command](**arguments | {"model": Path(arguments["model"]).expanduser()})
+@dataclass(frozen=True)
+class Outcome:
+    report: str = ""
+    skipped: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The path of each file that was left out, and the reason."""
+    commit: Callable[[], None] | None = None
+
+    @property
+    def remarks(self) -> list[str]:
+        lines = [f"Skipped {path}: {reason}." for path, reason in self.skipped.head(LISTED).itertuples(index=False)]
+        return lines + [f"Skipped {len(self.skipped) - LISTED:,} more."] * (len(self.skipped) > LISTED)
+
+
+def run(command: str, arguments: dict[str, Any]) -> Outcome:
+    warnings.filterwarnings("ignore", "Skipped ")  # The reports list those.
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    pick_device()
+    with _as_arguments():
+        checked("--level", arguments.get("level"), PositiveCount | None)
+    return globals()[command](**arguments | {"model": Path(arguments["model"]).expanduser()})
+
+
+@contextmanager
+def _as_arguments() -> Iterator[None]:
+    """What is refused in this block is wrong as it was typed, whatever the files hold."""
+    try:
+        yield
+    except OSError:
+        raise
+    except ValueError as error:
+        raise ArgumentError(None, str(error)) from None
 
 
 def _to_change(model: Path) -> Classifier:
@@ -32,111 +65,123 @@ def _to_change(model: Path) -> Classifier:
     return classifier
 
 
-def _list_skipped(skipped: pd.DataFrame) -> int:
-    for path, reason in skipped.head(LISTED).itertuples(index=False):
-        print(f"Skipped {path}: {reason}.", file=sys.stderr)
-    if len(skipped) > LISTED:
-        print(f"Skipped {len(skipped) - LISTED:,} more.", file=sys.stderr)
-    return len(skipped)
+def _revised(classifier: Classifier, model: Path) -> Outcome:
+    return Outcome(f"Saved {model}: {classifier.history['what'].iloc[-1]}.", commit=partial(classifier.save, model))
 
 
 def _table(table: pd.DataFrame) -> str:
     return table.round(1).reset_index().to_string(index=False, na_rep="-")
 
 
-def learn(model: Path, images: str, new: bool, dry_run: bool, evaluate_on: str | None, **choices: Any) -> int:
+def learn(
+    model: Path,
+    images: str,
+    new: bool,
+    dry_run: bool,
+    evaluate_on: str | None,
+    level: int | None,
+    columns: str | None,
+    **choices: Any,
+) -> Outcome:
     choices = {name: value for name, value in choices.items() if value is not None}
     if new and model.exists():
         raise FileExistsError(f"{model} exists. Leave out --new to go on with it, or choose another name.")
     if not new and not model.exists():
         raise FileNotFoundError(f"There is no model file at {model}. To start one, add --new.")
     if choices and not new:
-        raise ValueError(f"--{next(iter(choices)).replace('_', '-')} goes with --new. A model keeps it for life.")
+        option = next(iter(choices)).replace("_", "-")
+        raise ArgumentError(None, f"--{option} goes with --new. A model keeps it for life.")
     if new:
-        classifier = Classifier(options=as_options(choices.pop("options", None)), **choices)
+        with _as_arguments():
+            classifier = Classifier(options=as_options(choices.pop("options", None)), **choices)
         classifier.files.watch(check_writable(model))
     else:
         classifier = Classifier.load(model) if dry_run else _to_change(model)
-    update = classifier.learn(images, evaluate_on)
-    if update.images and not dry_run:
-        classifier.save(model)
-    print(update.summary, _table(update.classes), sep="\n")
-    print(f"Saved {model}." if update.images and not dry_run else "Nothing was saved.")
-    return _list_skipped(update.skipped)
+    update = classifier.learn(images, evaluate_on, level=level, columns=columns)
+    if not update.images and not update.repeats:
+        raise ValueError("Nothing in {} could be learned. {}: {}.".format(images, *update.skipped.iloc[0]))
+    saves = update.images and not dry_run
+    report = [update.summary, _table(update.classes), f"Saved {model}." if saves else "Nothing was saved."]
+    return Outcome("\n".join(report), update.skipped, partial(classifier.save, model) if saves else None)
 
 
 def predict(
-    model: Path, images: str, output: str | None, sort_into: str | None, unsure_below: Any, prior: Prior
-) -> int:
-    unsure_below = checked("--unsure-below", unsure_below, Share)
-    if output:
-        if Path(output).suffix.lower() != ".csv" or Path(output).resolve() == Path(images).resolve():
+    model: Path,
+    images: str,
+    output: str | None,
+    sort_into: str | None,
+    unsure_below: Any,
+    prior: Prior,
+    columns: str | None,
+) -> Outcome:
+    with _as_arguments():
+        unsure_below = checked("--unsure-below", unsure_below, Share)
+        if output and (Path(output).suffix.lower() != ".csv" or Path(output).resolve() == Path(images).resolve()):
             raise ValueError(f"--output should be a .csv file, and not the list of images. It is {output}.")
+    if output:
         check_unedited(output)
     if sort_into:
         sorting.check_target(Path(sort_into), Path(images))
-    table = Classifier.load(model).predict(images, prior)
+    table = Classifier.load(model).predict(images, prior, columns=columns)
     problems = table.loc[table["problem"] != "", ["path", "problem"]]
     if len(problems) == len(table):
         raise ValueError("{} holds no usable image. {}: {}.".format(images, *problems.iloc[0]))
     if output:
-        write_editable(listed_in(Path(output), table), output)
-    if sort_into:
+        write_outputs({Path(output): csv_bytes(listed_in(Path(output), table))})
+    if sort_into:  # Last, since a folder that is whole would stop the command from being repeated.
         sorting.sort_into(Path(sort_into), table, unsure_below)
     if not output and not sort_into:
-        sys.stdout.buffer.write(csv_bytes(table.round(4), for_excel=False))
+        with suppress(BrokenPipeError):  # As with `| head`.
+            sys.stdout.buffer.write(csv_bytes(table.round(4), for_excel=False))
     print(f"Labelled: {len(table) - len(problems):,}. Unfamiliar: {table['unfamiliar'].sum():,}.", file=sys.stderr)
-    return _list_skipped(problems)
+    return Outcome(skipped=problems)
 
 
-def evaluate(model: Path, images: str, output: str | None) -> int:
+def evaluate(model: Path, images: str, output: str | None, **layout: Any) -> Outcome:
     if output:
-        check_writable(Path(output, "classes.csv"))
-    evaluation = Classifier.load(model).evaluate(images)
-    print(evaluation.summary, _table(evaluation.classes), sep="\n")
+        for name in evaluation.FILES:
+            check_unedited(Path(output, name))
+    found = Classifier.load(model).evaluate(images, **layout)
     if output:
-        evaluation.save(output)
-    print(f"Wrote the table and the pictures into {output}." if output else "--output FOLDER adds the pictures.")
-    return _list_skipped(evaluation.skipped)
+        found.save(output)
+    last = f"Wrote the table and the pictures into {output}." if output else "--output FOLDER adds the pictures."
+    return Outcome("\n".join([found.summary, _table(found.classes), last]), found.skipped)
 
 
-def correct(model: Path, images: str) -> int:
+def correct(model: Path, images: str, **layout: Any) -> Outcome:
     classifier = _to_change(model)
-    correction = classifier.correct(images)
-    if len(correction.moved):
-        classifier.save(model)
-    print(correction.summary)
-    return _list_skipped(correction.skipped)
+    correction = classifier.correct(images, **layout)
+    commit = partial(classifier.save, model) if len(correction.moved) else None
+    return Outcome(correction.summary, correction.skipped, commit)
 
 
-def rename(model: Path, old: str, new: str) -> None:
-    classifier = _to_change(model)
-    classifier.rename(old, new)
-    classifier.save(model)
-    print(f"Saved {model}: {classifier.history['what'].iloc[-1]}.")
+def rename(model: Path, old: str, new: str) -> Outcome:
+    (classifier := _to_change(model)).rename(old, new)
+    return _revised(classifier, model)
 
 
-def drop(model: Path, name: str) -> None:
-    classifier = _to_change(model)
-    classifier.drop(name)
-    classifier.save(model)
-    print(f"Saved {model}: {classifier.history['what'].iloc[-1]}.")
+def drop(model: Path, name: str) -> Outcome:
+    (classifier := _to_change(model)).drop(name)
+    return _revised(classifier, model)
 
 
-def undo(model: Path) -> None:
+def undo(model: Path) -> Outcome:
+    newer, kept = model_file.check_undo(model), model_file.undone_of(model)
+    report = f"Took back: {newer['history'][-1][1]}. That model is now {kept}." if newer else ""
+    rescue = f"{model} was damaged, and is now {kept}. An earlier model is back: see esa info."
+    return Outcome(report or rescue, commit=partial(model_file.undo, model))
+
+
+def info(model: Path) -> Outcome:
     classifier = Classifier.load(model)
-    kept = classifier.files.undo(model)
-    print(f"Took back: {classifier.history['what'].iloc[-1]}. That model is now {kept}.")
+    counts = classifier.counts.sort_values(ascending=False, kind="stable").rename_axis("class").to_frame()
+    lines = [f"{model}: {repr(classifier)[1:-1]}, {model.stat().st_size / 1e6:.1f} MB.", _table(counts)]
+    history = ["", classifier.history.to_string(index=False)] if len(classifier.history) else []
+    return Outcome("\n".join(lines + history))
 
 
-def info(model: Path) -> None:
-    classifier = Classifier.load(model)
-    print(f"{model}: {repr(classifier)[1:-1]}, {model.stat().st_size / 1e6:.1f} MB.")
-    print(_table(classifier.counts.sort_values(ascending=False, kind="stable").rename_axis("class").to_frame()))
-    if len(classifier.history):
-        print(f"\n{classifier.history.to_string(index=False)}")
-
-
-def export(model: Path, file: str) -> None:
+def export(model: Path, file: str) -> Outcome:
+    with _as_arguments():
+        check_onnx_name(file)
     Classifier.load(model).export(file)
-    print(f"Wrote {file}.")
+    return Outcome(f"Wrote {file}.")

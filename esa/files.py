@@ -53,7 +53,7 @@ def check_writable(path: PathLike) -> Path:
     for each in (target, nearest):
         if each.exists() and not each.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
             raise PermissionError(f"{path} cannot be written: {each} is read-only.")
-    with naming(path), tempfile.TemporaryFile(dir=nearest):
+    with naming(path), tempfile.TemporaryFile(suffix=".partial", dir=nearest):
         return target
 
 
@@ -63,7 +63,7 @@ def naming(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno is None:
+        if error.errno is None or (error.filename and ".partial" not in str(error.filename)):
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
@@ -81,23 +81,74 @@ def locked(path: Path, seconds: float = -1) -> Iterator[None]:
 
 
 @contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path`, or the file that it links to, only if the block finishes."""
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder, which also catches the temporary files of the library that writes."""
+    parent.mkdir(parents=True, exist_ok=True)
+    _clear_abandoned(parent)
+    with locked(folder := parent / f".{uuid.uuid4().hex}.partial"):
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def atomic(path: PathLike, like: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path`, or the file that it links to, only if the block finishes.
+
+    It gets the permissions of `like`, or else of the file that it replaces.
+    """
     target = check_writable(path)
-    # A folder, so that it also catches the temporary files of the library that writes.
-    folder = target.with_name(f".{uuid.uuid4().hex}.partial")
-    with naming(path):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        _clear_abandoned(target.parent)
-        with locked(folder):
-            try:
-                folder.mkdir()
-                yield (scratch := folder / "new")
-                with suppress(FileNotFoundError):
-                    shutil.copymode(target, scratch)
-                scratch.replace(target)
-            finally:
-                shutil.rmtree(folder, ignore_errors=True)
+    like = like or target
+    with naming(path), _scratch_folder(target.parent) as folder:
+        create(scratch := folder / "new", like)
+        yield scratch
+        copy_permissions(like, scratch)
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    _settle(target.parent)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose entries move into the folder `path` only if the block finishes."""
+    target = path.resolve()
+    existed = target.exists()  # Then it may be a drive of its own, or someone's working folder.
+    with naming(path), _scratch_folder(target if existed else target.parent) as folder:
+        yield folder
+        if not existed:
+            folder.rename(target)
+            return
+        for entry in list(folder.iterdir()):
+            entry.rename(target / entry.name)
+
+
+def create(path: Path, like: Path) -> None:
+    """An empty file that nobody can read who cannot read `like`, if that exists."""
+    path.touch(like.stat().st_mode & 0o666 | 0o600 if like.exists() else 0o666)
+
+
+def copy_permissions(source: Path, target: Path) -> None:
+    """As far as the system allows. A network share may refuse all of it."""
+    with suppress(OSError):
+        status = source.stat()
+        for owner in (-1, status.st_uid) if hasattr(os, "chown") else ():
+            with suppress(OSError):
+                os.chown(target, owner, status.st_gid)
+        of_another_group = stat.S_IRWXG if target.stat().st_gid != status.st_gid else 0
+        target.chmod(stat.S_IMODE(status.st_mode) & ~of_another_group | stat.S_IWUSR)
+
+
+def _settle(folder: Path) -> None:
+    """Make a rename outlast a power cut. It has happened by now, so a failure here is none of the write."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _clear_abandoned(folder: Path) -> None:

@@ -21,10 +21,18 @@ _allowed = ContextVar("bfloat16", default=True)
 def pick_device() -> torch.device:
     """CUDA, else MPS, else the CPU. `ESA_DEVICE` overrides the choice."""
     if chosen := os.environ.get("ESA_DEVICE"):
-        return torch.device(chosen)
+        return _usable(chosen)
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _usable(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:  # torch has a kind for each way to lack one.
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"ESA_DEVICE is {name!r}, which torch cannot use here. Try cpu or cuda. {cause}") from None
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -32,7 +40,8 @@ def has_bfloat16(device: torch.device) -> bool:
     if not _allowed.get():
         return False
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return (
         device.type == "cpu"
         and torch.backends.cpu.get_cpu_capability() == "AVX512"

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from tests.toys import toy_arrays
 
 # Toy networks gain nothing from more threads, and exact repeats need a fixed number.
 torch.set_num_threads(1)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Before any test imports onnxruntime.
 
 
 def pytest_runtest_setup(item):

@@ -62,3 +62,31 @@ def test_a_folder_read_another_way_keeps_its_split(tmp_path):
 def test_arrays_cannot_be_read_another_way(toy_file):
     with pytest.raises(ValueError, match="need a folder of images"):
         esa.run(toy_experiment(toy_file, "slda", {"align_objects": True}))
+
+
+def with_a_footer(picture, shade):
+    canvas = Image.new("L", (120, 145), shade)
+    canvas.paste(picture)
+    ImageDraw.Draw(canvas).line([(10, 135), (50, 135)], fill=255 - shade, width=3)
+    return canvas
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda picture: with_a_footer(picture, 0), "scale bar"),
+        (lambda picture: with_a_footer(picture, 0).rotate(90, expand=True), "at the right"),
+        (lambda picture: with_a_footer(picture, 255), "align_objects"),
+        (lambda picture: Image.effect_noise((6, 6), 80).resize((120, 120)), "no plain background"),
+    ],
+)
+def test_images_that_do_not_suit_it_are_refused_with_the_cause(tmp_path, spoil, cause):
+    for angle in range(0, 360, 30):
+        for folder, picture in (("plain", tadpole(angle)), ("spoiled", spoil(tadpole(angle)))):
+            (tmp_path / folder / "frog").mkdir(parents=True, exist_ok=True)
+            picture.save(tmp_path / folder / f"frog/{angle}.png")
+    model = esa.Classifier(options={"filters": 2, "align_objects": True})
+    model.learn(tmp_path / "plain")
+    for use in (model.learn, model.predict):
+        with pytest.raises(ValueError, match=cause):
+            use(tmp_path / "spoiled")

@@ -44,3 +44,23 @@ def test_a_burst_stays_on_one_side_of_a_folders_test_set(tmp_path):
     data = esa.load_dataset(write_bursts(tmp_path / "in", range(5), scenes=10))
     train, test = (part.pixels.reshape(len(part), 1, -1).astype(float) for part in (data.train, data.test))
     assert len(test) == 30 and np.abs(train - test.swapaxes(0, 1)).mean(2).min() > 20
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda picture, path: picture.save(path.with_suffix(".png")),
+        lambda picture, path: picture.save(path, quality=60),
+        lambda picture, path: picture.resize((1280, 1280), Image.Resampling.LANCZOS).save(path),
+    ],
+    ids=["as PNG", "compressed again", "enlarged"],
+)
+def test_a_copy_is_the_image_that_it_was_made_from(tmp_path, copy):
+    model, first = small_classifier(hold_out=0), write_bursts(tmp_path / "first", [0], scenes=4)
+    model.learn(first)
+    model.save(tmp_path / "fish.esa")
+    model, mixed = esa.Classifier.load(tmp_path / "fish.esa"), write_bursts(tmp_path / "mixed", [3], scenes=4)
+    for path in sorted(first.glob("*/*")):
+        copy(Image.open(path), mixed / path.relative_to(first))
+    assert model.evaluate(mixed).skipped["reason"].tolist() == ["learned, so not evaluated"] * 12
+    assert (model.learn(mixed).images, model.counts.sum()) == (12, 24)

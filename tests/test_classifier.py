@@ -6,10 +6,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 import esa
 from esa.classifier import confidence, intake
-from esa.methods import METHODS, state
+from esa.engine import state
+from esa.methods import METHODS
 from esa.notebook import Learning, Predicting
 from tests.test_pretrained import save_model
 from tests.toys import run_notebook, small_classifier, write_images
@@ -176,7 +178,7 @@ def test_the_notebooks_refuse_a_slip_that_could_lose_work(kind, given, message, 
 def test_the_first_months_options_can_be_typed_again_and_a_private_model_stays_private(months, tmp_path):
     file = tmp_path / "fish.esa"
     given = {"images": str(months[0]), "model": str(file), "method": "slda"}
-    typed = "filters=4,shrinkage=1e-2,resolution=224"
+    typed = "filters=4,shrinkage=1e-2"
     page(Learning, **given, options=typed).classifier.save(file)
     file.chmod(0o600)
     page(Learning, **given, options=typed).classifier.save(file)
@@ -214,3 +216,20 @@ def test_the_default_file_is_small_and_the_books_method_is_a_choice(tmp_path):
     model.save(tmp_path / "model.esa")
     assert (tmp_path / "model.esa").stat().st_size < 17e6
     assert esa.Classifier("slda_wide").settings["filters"] == esa.Experiment(method="slda_wide").settings.filters
+
+
+@pytest.mark.parametrize("blanks", [1, 40])
+def test_a_blank_first_month_leaves_a_good_model(tmp_path, blanks):
+    digits = esa.load_dataset("mnist5k").test
+    for row in range(0, len(digits), 3):
+        (folder := tmp_path / ("month" if row % 2 else "fresh") / digits.labels[row]).mkdir(
+            parents=True, exist_ok=True
+        )
+        Image.fromarray(digits.pixels[row, ..., 0]).save(folder / f"{row}.png")
+    (tmp_path / "first/blank").mkdir(parents=True)
+    for shade in range(blanks):
+        Image.new("L", (28, 28), 255 - shade).save(tmp_path / f"first/blank/{shade}.png")
+    model = esa.Classifier(options={"filters": 12}, hold_out=0)
+    for month in ("first", "month"):
+        model.learn(tmp_path / month)
+    assert model.evaluate(tmp_path / "fresh").accuracy > 80

@@ -6,7 +6,9 @@ import pytest
 from PIL import Image
 
 import esa
-from esa.data.pictures import read_picture, scale_of
+from esa.data.decoding import scale_of
+from esa.data.depth import Scale
+from esa.data.pictures import read_picture
 from tests.toys import FIXTURES, small_classifier, write_images
 
 GREY = np.repeat(np.arange(0, 256, 17), 8).reshape(16, 8)
@@ -48,8 +50,10 @@ def test_any_range_gives_the_same_pixels(tmp_path, values):
         imagecodecs.png_encode(np.dstack([TWELVE_BITS, np.full_like(GREY, 65535, np.uint16)])),
         imagecodecs.tiff_encode(TWELVE_BITS, photometric="rgb", compression="lzw"),
         imagecodecs.tiff_encode(TWELVE_BITS.transpose(2, 0, 1).copy(), photometric="rgb", planarconfig="separate"),
+        imagecodecs.jpeg2k_encode(TWELVE_BITS, reversible=True),
+        imagecodecs.jpeg2k_encode(TWELVE_BITS, reversible=True, bitspersample=12),
     ],
-    ids=["png", "png with alpha", "tiff", "tiff in planes"],
+    ids=["png", "png with alpha", "tiff", "tiff in planes", "JPEG 2000 of 16", "JPEG 2000 of 12"],
 )
 def test_twelve_bits_of_colour_keep_their_range(tmp_path, content):
     (path := tmp_path / "deep").write_bytes(content)
@@ -62,14 +66,7 @@ def test_a_folder_of_twelve_bits_is_the_dataset_that_eight_give(tmp_path):
     assert esa.load_dataset(deepen(folder, bits(12))).fingerprint == eight
 
 
-def test_a_split_of_images_that_were_read_otherwise_still_opens(tmp_path):
-    data = esa.load_dataset(deepen(write_images(tmp_path / "in", {"a0": 20, "b1": 10}), bits(12)))
-    with pytest.warns(UserWarning, match="nearly black"):
-        (split := esa.make_split(data.former(), tasks=2)).save(tmp_path / "split.csv")
-        assert esa.load_split(tmp_path / "split.csv", data).fingerprint == split.fingerprint
-
-
-def test_the_first_months_scale_is_kept_and_other_ranges_are_reported(tmp_path):
+def test_the_first_months_scale_is_kept_and_a_month_that_it_would_blacken_is_refused(tmp_path):
     def month(name, convert, seed):
         return deepen(write_images(tmp_path / name, {"cod0": 10, "eel1": 10}, seed), convert)
 
@@ -79,9 +76,24 @@ def test_the_first_months_scale_is_kept_and_other_ranges_are_reported(tmp_path):
     model = esa.Classifier.load(tmp_path / "fish.esa")
     expected = model.predict(write_images(tmp_path / "eight", {"cod0": 10, "eel1": 10}, 1))
     assert model.predict(month("twelve", bits(12), 1))["confidence"].equals(expected["confidence"])
-    assert model.predict(month("sixteen", bits(16), 1))["problem"].str.contains("scale of 0 to 4095").all()
-    with pytest.warns(UserWarning, match="20 of 20 images are nearly black"):
-        assert "nearly black" in model.learn(month("faint", bits(8), 2)).summary
+    assert model.predict(month("sixteen", bits(16), 1))["label"].equals(expected["label"])
+    for use in (model.learn, model.predict, model.evaluate):
+        with pytest.raises(ValueError, match=r"nearly black.*scale of 0 to 4095"):
+            use(month("faint", bits(8), 2))
+
+
+@pytest.mark.parametrize(("low", "high"), [(1000, 2020), (0, 4095), (-900, 1000), (0, 60_000)])
+def test_values_past_the_scale_keep_their_contrast(tmp_path, low, high):
+    Image.fromarray((low + GREY / 255 * (high - low)).astype(np.float32)).save(path := tmp_path / "deep.tiff")
+    assert (np.diff(read_picture(path, (8, 16), Scale(0, 1023))[:, 0, 0].astype(int)) > 0).all()
+
+
+def test_a_deep_image_is_laid_on_white_and_may_count_from_white(tmp_path):
+    alpha = np.where(GREY < 128, 65535, 0).astype(np.uint16)
+    (path := tmp_path / "deep").write_bytes(imagecodecs.png_encode(np.dstack([TWELVE_BITS, alpha])))
+    assert np.array_equal(read_picture(path, (8, 16), scale_of([path])), np.where(alpha[..., None], COLOUR, 255))
+    path.write_bytes(imagecodecs.tiff_encode(bits(12)(GREY), photometric="miniswhite"))
+    assert np.array_equal(read_picture(path, (8, 16), scale_of([path]))[..., 0], 255 - GREY)
 
 
 def test_a_model_of_version_1_goes_on_reading_as_it_did(tmp_path):

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import socket
+import ssl
 import struct
 import threading
 import time
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+import requests
 from torchvision import datasets
 
 import esa
@@ -78,6 +80,16 @@ def test_without_a_connection_the_error_says_where_to_put_the_dataset(tmp_path, 
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setattr(datasets.CIFAR100, "url", f"http://127.0.0.1:{deaf.getsockname()[1]}/cifar.tar.gz")
-        with pytest.raises(FileNotFoundError, match=r"no connection.*Put cifar100\.npz .* or set ESA_DATA"):
+        with pytest.raises(FileNotFoundError, match=r"refused.*Put cifar100\.npz .* or set ESA_DATA"):
             esa.load_dataset("cifar100")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_refused_certificate_is_called_that(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise requests.exceptions.SSLError("Max retries exceeded") from ssl.SSLError(1, "certificate verify failed")
+
+    monkeypatch.setenv("ESA_DATA", str(tmp_path))
+    monkeypatch.setattr(requests, "get", refuse)
+    with pytest.raises(FileNotFoundError, match="certificate verify failed"):
+        esa.load_dataset("cifar100")

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pandas as pd
 import pytest
 import torch
 
@@ -12,7 +13,7 @@ from esa.engine.state import load_state
 from esa.stems.cache import CachedStem
 from esa.stems.patches import PatchStem
 from tests.test_deep_pixels import bits, deepen
-from tests.toys import FIXTURES, NAMES, learner, write_images
+from tests.toys import FIXTURES, NAMES, learner, write_awkward, write_images, write_large_arrays
 
 
 def test_a_run_of_format_1():
@@ -87,3 +88,24 @@ def test_a_model_of_format_2_keeps_its_scale_and_learns_on(tmp_path):
     new = deepen(write_images(tmp_path / "new", {"cod0": 1, "eel1": 1}, seed=9), bits(12))
     assert model.predict(new)["label"].tolist() == ["cod0", "eel1"]
     assert model.learn(write_images(tmp_path / "month", {"cod0": 12, "eel1": 12, "ray2": 4})).repeats == 24
+
+
+@pytest.mark.filterwarnings("ignore:.*nearly black")
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("split-1-*.csv")), ids=lambda file: file.stem)
+def test_a_split_of_images_that_its_release_read_otherwise(file, tmp_path):
+    kind = file.stem.split("-")[2]
+    source = write_large_arrays(tmp_path / "in.npz") if kind == "large" else write_awkward(tmp_path / "in", kind)
+    members = esa.load_split(file, esa.load_dataset(source)).members
+    columns = ["task", "image_id"]
+    assert members[columns].equals(pd.read_csv(file)[columns])
+
+
+@pytest.mark.parametrize(("version", "kinds"), [(1, ["tall"]), (2, ["tall", "profile", "deep"]), (3, ["tall"])])
+def test_a_model_knows_the_images_that_it_met_under_another_release(version, kinds, tmp_path):
+    esa.Classifier.load(FIXTURES / f"model-{version}-awkward.esa").save(tmp_path / "again.esa")
+    model = esa.Classifier.load(tmp_path / "again.esa")
+    for kind in kinds:
+        update = model.learn(write_awkward(tmp_path / kind, kind))
+        assert (update.images, update.repeats) == (0, 12)
+    assert model.classes == ["class0" if version == 1 else "cod", "class1"]
+    assert model.learn(write_images(tmp_path / "new", {"class1": 4})).images == 4

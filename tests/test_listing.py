@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from esa.data.csvfile import write_csv
-from esa.data.folders import labelled_files, similar_names, unlabelled_files
+from esa.data.folders import labelled_files, unlabelled_files
+from esa.data.names import similar_names
 
 
 def touch(root, *names):
@@ -156,3 +157,74 @@ def test_stray_marks_in_a_list_lose_no_row_in_silence(tmp_path, seed):
             assert len(labelled_files(tmp_path / "list.csv")) == 8, rows
         except ValueError as error:
             assert "list.csv, line" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("folders", "level", "classes"),
+    [
+        ("Fruit/Apple/Granny-Smith Packages/Milk", 3, "Granny-Smith Milk"),
+        ("Fruit/Apple/Granny-Smith Fruit/Kiwi Packages/Milk", 2, "Apple Kiwi Milk"),
+        ("north/cod north/eel south/cod south/eel", 2, "cod eel"),
+        ("north/0 north/1 south/0", 2, "0 1"),
+        ("site1/class1 site1/class2 site2/class1", 2, "class1 class2"),
+        ("north/cam1/cod north/cam2/eel south/cam1/cod", 3, "cod eel"),
+        ("cod/left cod/right eel/left", 1, "cod eel"),
+    ],
+)
+def test_folders_that_could_be_groups_are_refused_until_a_level_is_given(tmp_path, folders, level, classes):
+    touch(tmp_path, *(f"{folder}/1.png" for folder in folders.split()))
+    with pytest.raises(ValueError, match=r"--level 1 for .* --level 2 for"):
+        labelled_files(tmp_path)
+    assert {label for _, label in labelled_files(tmp_path, level=level)} == set(classes.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("File,RelativePath,Class\n1.png,a,cod\n1.png,b\\c,eel", None),
+        ("file,site,label\n1.png,a,cod\n1.png,b/c,eel", None),
+        ("path,folder,label\na/1.png,a,cod\nb/c/1.png,b/c,eel", None),
+        ("img_file_name\tobject_annotation_category\n[t]\t[t]\na/1.png\tcod\nb/c/1.png\teel", None),
+        ("a/1.png,cod\nb/c/1.png,eel", None),
+        ("\ncod;a/1.png;\neel;b/c/1.png;", None),
+        ("a/1.png, 7, cod\nb/c/1.png, 8, eel", "1,3"),
+        ("Foto;Soort\na/1.png;cod\nb/c/1.png;eel", "1,2"),
+        ("Foto,label,Echte soort\na/1.png,x,cod\nb/c/1.png,y,eel", "foto, Echte soort"),
+        ("path,truth,label\na/1.png,cod,eel\nb/c/1.png,eel,cod", None),
+    ],
+)
+def test_other_programs_lists_give_the_right_files_and_labels(tmp_path, text, columns):
+    (touch(tmp_path, "1.png", "a/1.png", "b/c/1.png") / "list.csv").write_text(text)
+    expected = [(tmp_path / "a/1.png", "cod"), (tmp_path / "b/c/1.png", "eel")]
+    assert labelled_files(tmp_path / "list.csv", columns=columns) == expected
+    assert unlabelled_files(tmp_path / "list.csv", columns) == [file for file, _ in expected]
+
+
+@pytest.mark.parametrize("text", ["1.png,7,cod", "Foto,Soort\n1.png,cod", "path,label,True label\n1.png,cod,eel"])
+def test_a_list_whose_columns_are_not_plain_asks_for_them(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text)
+    with pytest.raises(ValueError, match="--columns"):
+        labelled_files(tmp_path / "list.csv")
+
+
+def test_ecotaxas_own_guesses_are_no_labels(tmp_path):
+    header = "img_file_name,object_annotation_category,object_annotation_status"
+    (tmp_path / "list.csv").write_text(f"{header}\n1.png,cod,validated\n2.png,eel,predicted")
+    assert [label for _, label in labelled_files(tmp_path / "list.csv")] == ["cod", ""]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("cell_typeD", "cell_typeE"),
+        ("typeD", "typeE"),
+        ("nauplius II", "nauplius III"),
+        ("<10um", ">10um"),
+        ("CD4+", "CD4-"),
+        ("calanoid_f", "calanoid_m"),
+        ("field mouse", "field house"),
+        ("type S", "type"),
+    ],
+)
+def test_names_that_differ_in_a_code_are_distinct(names):
+    assert similar_names(names) == []

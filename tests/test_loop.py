@@ -1,11 +1,13 @@
 import pytest
 import torch
 
-from esa import hardware
+import esa
+from esa import contract, hardware
 from esa.engine.augment import augmented, cutmix
 from esa.engine.batches import Pool, half_and_half, shuffled_batches
 from esa.engine.schedule import rate
 from esa.streams import seeded
+from tests.toys import learner
 
 
 @pytest.mark.parametrize("size", [17, 5, 1])
@@ -50,3 +52,26 @@ def test_the_device_is_picked_by_what_is_there(monkeypatch, cuda, mps, chosen):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert hardware.pick_device().type == chosen
+
+
+@pytest.mark.parametrize("method", ["er", "clser", "gdumb", "lws", "esa"])
+@pytest.mark.parametrize("changes", [{"epochs": 1}, {"batch": 2}, {"optimizer": "adamw", "lr": 0.01}], ids=str)
+def test_the_first_task_trains_as_if_its_settings_were_the_usual_ones(method, changes):
+    task = contract.toy_stream()[:1]
+    first, usual = learner(method, first_task=changes), learner(method, **changes)
+    assert contract.scores_after(first, task).equal(contract.scores_after(usual, task))
+    assert first.settings == learner(method, first_task=changes).settings
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"first_task": {"epoch": 1}}, "Did you mean 'epochs'"),
+        ({"first_task": {"epochs": 0}}, "epochs cannot be 0"),
+        ({"resolution": 224}, "needs pretrained weights"),
+        ({"milestones": [3]}, 'needs the schedule "steps"'),
+    ],
+)
+def test_a_setting_that_cannot_be_obeyed_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        esa.Experiment(options=options)

@@ -85,3 +85,42 @@ def test_a_faulty_file_is_refused_with_its_fault(file, toy_file, source, message
 def test_a_model_file_never_names_code_to_run(file):
     with pytest.raises(ValueError, match="Python file"):
         esa.Classifier("esa", options={"network": str(file)})
+
+
+AT_THE_TOP = """
+from torch import nn
+NET = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Flatten())
+"""
+
+
+@pytest.mark.parametrize("start", [AT_THE_TOP, "from shared_network import NET"], ids=["itself", "imported"])
+def test_a_network_that_is_built_once_is_fresh_for_each_run(mine, file, start, monkeypatch):
+    monkeypatch.syspath_prepend(file.parent)
+    file.with_name("shared_network.py").write_text(AT_THE_TOP)
+    file.write_text(f"{start}\ndef network(shape): return NET")
+    first, _, again = (esa.run(replace(mine, seed=seed), recompute=True) for seed in (1, 2, 1))
+    assert first.correct == again.correct
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "WIDTH = int(open('width').read())\ndef network(shape): return layers(WIDTH)",
+        "def network(shape): return layers(int(open('width').read()))",
+        "import settings_of_mine\ndef network(shape): return layers(settings_of_mine.WIDTH)",
+        "import os\nWIDTH = int(os.environ['WIDTH'])\ndef network(shape): return layers(WIDTH)",
+    ],
+    ids=["at the top", "in the function", "in a module", "from the environment"],
+)
+def test_what_a_file_reads_decides_its_runs(mine, file, source, monkeypatch):
+    monkeypatch.chdir(file.parent)
+    monkeypatch.syspath_prepend(file.parent)
+    file.with_name("settings_of_mine.py").write_text("WIDTH = int(open('width').read())")
+    layers = "from torch import nn\ndef layers(width): return nn.Sequential(nn.Flatten(), nn.Linear(64, width))"
+    runs = []
+    for width in ("8", "8", "16"):
+        file.with_name("width").write_text(width)
+        monkeypatch.setenv("WIDTH", width)
+        file.write_text(f"{layers}\n{source}")
+        runs.append(esa.run(mine))
+    assert [run.trained for run in runs] == [True, False, True] and runs[2].kept_bytes > runs[0].kept_bytes

@@ -10,10 +10,12 @@ import torch
 from PIL import ExifTags, Image
 
 import esa
-from esa.data import pictures
-from esa.data.folders import labelled_files, similar_names, unlabelled_files
-from esa.data.pictures import Unreadable, read_each, read_picture
-from tests.toys import write_images
+from esa.data import decoding
+from esa.data.decoding import Unreadable
+from esa.data.folders import labelled_files, unlabelled_files
+from esa.data.names import similar_names
+from esa.data.pictures import read_each, read_picture
+from tests.toys import with_red_and_green_swapped, write_images
 
 GREY = np.repeat(np.arange(0, 256, 17, dtype=np.uint8), 8).reshape(16, 8)
 
@@ -51,7 +53,7 @@ def test_a_bad_file_gives_its_reason(tmp_path, monkeypatch):
         (tmp_path / "bad.jpg").write_bytes(content)
         with pytest.raises(Unreadable, match=reason):
             read_picture(tmp_path / "bad.jpg", (8, 8))
-    monkeypatch.setattr(pictures, "MAX_MEGAPIXELS", 0.01)
+    monkeypatch.setattr(decoding, "MAX_MEGAPIXELS", 0.01)
     with pytest.raises(Unreadable, match="larger than the limit"):
         read_picture(tmp_path / "whole.jpg", (8, 8))
 
@@ -156,3 +158,27 @@ def test_several_cores_read_what_one_reads_and_leave_warnings_on(tmp_path):
         assert torch.get_num_threads() == count and isinstance(read[count].pop(140), Unreadable)
     torch.set_num_threads(cores)
     assert np.array_equal(read[1], read[3]) and warnings.filters == filters
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tiff", "webp"])
+def test_a_colour_profile_is_applied_and_a_damaged_one_ignored(tmp_path, suffix):
+    for profile, shown in ((with_red_and_green_swapped(), (0, 200, 0)), (b"damaged", (200, 0, 0))):
+        Image.new("RGB", (8, 8), (200, 0, 0)).save(path := tmp_path / f"a.{suffix}", icc_profile=profile)
+        assert read_picture(path, (8, 8))[0, 0].tolist() == pytest.approx(shown, abs=4)
+
+
+def test_a_large_colour_profile_costs_no_image(tmp_path):
+    Image.new("RGB", (8, 8), "red").save(
+        tmp_path / "a.png", icc_profile=with_red_and_green_swapped() + bytes(2**21)
+    )
+    assert read_picture(tmp_path / "a.png", (8, 8))[0, 0].tolist() == pytest.approx([0, 255, 0], abs=4)
+
+
+def test_a_preview_is_never_taken_for_the_picture(tmp_path):
+    picture = Image.effect_noise((640, 640), 50).convert("RGB")
+    for name, previews in (("plain.heic", []), ("preview.heic", [320])):
+        picture.save(tmp_path / name, thumbnails=previews, quality=30, enc_params={"preset": "ultrafast"})
+    assert np.array_equal(*(read_picture(tmp_path / name, (32, 32)) for name in ("plain.heic", "preview.heic")))
+    Image.new("L", (8, 8)).save(tmp_path / "raw.tif", tiffinfo={ExifTags.Base.NewSubfileType: 1})
+    with pytest.raises(Unreadable, match="only its preview"):
+        read_picture(tmp_path / "raw.tif", (8, 8))

@@ -1,19 +1,26 @@
 """The pretrained recipe, on tiny random models in a local folder. Nothing is downloaded."""
 
+import json
+
 import huggingface_hub
+import numpy as np
 import pytest
+import timm
 import torch
 import transformers
+from PIL import Image
 from safetensors.torch import load_file
 
 import esa
 from esa import contract
-from esa.engine.learner import seeded
-from esa.engine.state import count_bytes
+from esa.engine.state import count_bytes, load_state
 from esa.methods import METHODS
 from esa.runs.identity import identify
 from esa.stems.pretrained import PretrainedStem
+from esa.streams import seeded
 from tests.toys import FIXTURES, write_images
+
+CPU = torch.device("cpu")
 
 
 def save_model(folder, kind="transformer", seed=0):
@@ -49,7 +56,7 @@ def test_kept_bytes_include_the_pretrained_network(tmp_path):
 @pytest.mark.parametrize("kind", ["transformer", "convolutional"])
 def test_lower_layers_add_features_before_the_last_ones(tmp_path, kind):
     options, images = save_model(tmp_path, kind), contract.toy_stream()[0].images
-    last, more = (PretrainedStem(**options, device=torch.device("cpu"), layers=count)(images) for count in (1, 2))
+    last, more = (PretrainedStem(**options, device=CPU, layers=count)(images) for count in (1, 2))
     lower = more.shape[1] - last.shape[1]
     assert lower > 0 and more[:, lower:].equal(last)
 
@@ -156,3 +163,43 @@ def test_a_few_images_that_are_much_alike_are_learned(tmp_path):
     model = esa.Classifier(backbone=tmp_path / "wide", options=options)
     model.learn(month := write_images(tmp_path / "month", {"cod0": 3, "eel1": 3}))
     assert model.predict(month)["label"].tolist() == ["cod0"] * 3 + ["eel1"] * 3
+
+
+@pytest.mark.parametrize(
+    "processor",
+    [
+        lambda: transformers.BitImageProcessor(do_normalize=False),
+        lambda: transformers.BitImageProcessor(do_rescale=False),
+        transformers.MobileViTImageProcessor,
+        transformers.EfficientNetImageProcessor,
+    ],
+)
+def test_a_backbone_gets_the_colours_that_its_own_processor_gives(tmp_path, processor):
+    options = save_model(tmp_path, "convolutional")
+    processor().save_pretrained(tmp_path)
+    picture, stem, seen = Image.new("RGB", (28, 28), (200, 90, 10)), PretrainedStem(**options, device=CPU), []
+    stem._model.network.register_forward_pre_hook(lambda _, __, given: seen.append(given), with_kwargs=True)
+    stem(torch.from_numpy(np.array(picture)).permute(2, 0, 1)[None])
+    expected = processor()(picture, return_tensors="pt")["pixel_values"][0, :, 100, 100]
+    torch.testing.assert_close(seen[0]["pixel_values"][0, :, 9, 9].float(), expected, rtol=0.01, atol=0.01)
+
+
+def test_a_map_with_its_channels_last_is_pooled_over_its_places(tmp_path):
+    small = {"embed_dim": 4, "depths": (1, 1, 1, 1), "num_heads": (1, 1, 1, 1)}
+    network = timm.create_model("swin_tiny_patch4_window7_224", **small)
+    timm.models.save_for_hf(network, tmp_path, safe_serialization=True)
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_args": small}))
+    assert PretrainedStem(str(tmp_path), 224, CPU).width == network.num_features == 32
+    assert PretrainedStem(str(tmp_path), 224, CPU, own_conventions=False).width == 7
+
+
+def test_a_model_holds_the_very_weights_that_it_used_and_no_other_file(tmp_path):
+    model = esa.Classifier(backbone=save_model(tmp_path / "weights")["weights"], options={"resolution": 28})
+    (tmp_path / "weights/notes.json").write_text("{}")
+    model.learn(month := write_images(tmp_path / "month", {"cod0": 6, "eel1": 6}))
+    save_model(tmp_path / "weights", seed=1)
+    model.save(tmp_path / "fish.esa")
+    assert esa.Classifier.load(tmp_path / "fish.esa").predict(month).equals(model.predict(month))
+    packed = load_state(tmp_path / "fish.esa")["weights"]
+    assert list(packed) == ["config.json", "model.safetensors", "preprocessor_config.json"]

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import ttest_1samp
 
 import esa
-from esa.report import claims, compare, tables
+from esa.report import claims, compare, findings, tables
 from esa.report.compare import Difference
 from esa.runs.identity import identify
 from tests.toys import FIXTURES
@@ -155,3 +155,12 @@ def test_a_gpus_host_is_not_taken_for_the_usual_processor():
         for run in over_seeds(method, 30, 32)
     ]
     assert tables.means([usual, slow, *on_gpus], "seconds").loc["ESA"].item() == 1
+
+
+def test_joint_is_known_by_what_it_is_and_the_plain_one_is_the_reference():
+    rows = {"Aided": over_seeds("joint", 70, options={"adjustment": 1}), "All at once": over_seeds("joint", 60)}
+    rows |= {"Joint": over_seeds("er", 40), "Mine": over_seeds("esa", 30)}
+    for runs in (rows, dict(reversed(rows.items()))):
+        assert tables.summary(runs).attrs["best"] == {frozenset(("CIFAR-100", "Joint"))}
+        assert tables.means(runs, "I").loc["Mine"].item() == 30
+        assert "Joint leads with 40.0%. Mine is 10.0 points behind" in findings.standing(runs)

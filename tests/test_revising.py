@@ -1,6 +1,7 @@
 """Taking mistakes back, and knowing how good a model is."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -10,8 +11,10 @@ from PIL import Image
 
 import esa
 from esa.classifier.model_file import ModelFiles
+from tests.test_deep_pixels import bits, deepen
+from tests.test_docs import run_snippet
 from tests.test_pretrained import save_model
-from tests.toys import FIXTURES, small_classifier, write_images
+from tests.toys import FIXTURES, ROOT, small_classifier, write_images
 
 SIZES = {"cod0": 40, "eel1": 30, "ray2": 20}
 
@@ -124,7 +127,7 @@ def test_an_evaluation_gives_each_classs_figures_and_its_pictures(month, fresh, 
     assert Image.open(tmp_path / "report/errors.png").width > 500
 
 
-@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "tandem", "pretrained", "joined", "aligned"])
+@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "bic", "tandem", "pretrained", "joined", "aligned"])
 def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh, tmp_path, kind):
     if kind == "pretrained":
         model = esa.Classifier(backbone=save_model(tmp_path / "weights")["weights"], options={"resolution": 28})
@@ -140,16 +143,89 @@ def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh,
         model.learn(month)
     else:
         model = taught(month, kind)
-    if kind == "tandem":  # A second month gives it an earlier network.
+    if kind in ("bic", "tandem"):  # A second month gives them a correction, or an earlier network.
         model.learn(write_images(tmp_path / "more", {"eel1": 8, "skate5": 8}, seed=3))
     model.rename("cod0", "émeu")
     for path in fresh.glob("eel1/*"):
         Image.open(path).resize((75, 120)).save(path)
     model.export(tmp_path / "fish.onnx")
     session, table = onnxruntime.InferenceSession(tmp_path / "fish.onnx"), model.predict(fresh)
-    found = [session.run(None, {"image": np.asarray(Image.open(path).convert("RGB"))}) for path in table["path"]]
+    found = [session.run(None, {"image": esa.read_image(path, session)}) for path in table["path"]]
     assert [label.item() for label, _ in found] == table["label"].tolist()
     assert [shares.max() for _, shares in found] == pytest.approx(table["confidence"].tolist(), abs=0.05)
+    assert str(ROOT).encode() not in (tmp_path / "fish.onnx").read_bytes()
+
+
+def test_the_manuals_lines_give_the_labels_of_deep_and_turned_images(month, fresh, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (model := taught(deepen(month, bits(12)))).export("plankton.onnx")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for path in deepen(fresh, bits(12)).glob("eel1/*"):
+        picture = Image.fromarray((np.rot90(Image.open(path)) // 17).astype(np.uint8))
+        picture.resize((900, 300)).save(path, "JPEG", exif=exif)
+    for row in model.predict(fresh).itertuples():
+        shutil.copy(row.path, "a.jpg")
+        found = run_snippet("command")
+        assert found["label"] == row.label == Path(row.path).parent.name
+        assert found["probabilities"].max() == pytest.approx(row.confidence, abs=0.05)
+
+
+def test_a_model_past_the_limit_of_onnx_is_refused(month, tmp_path, monkeypatch):
+    monkeypatch.setattr("esa.classifier.onnx_file.MOST_BYTES", 100)
+    with pytest.raises(ValueError, match="2 GiB at most"):
+        taught(month).export(tmp_path / "fish.onnx")
+
+
+def test_a_dropped_classs_images_are_unfamiliar_until_they_return_under_any_name(tmp_path):
+    model = taught(write_images(tmp_path / "first", {"cod0": 100, "eel1": 100, "junk5": 100}))
+    model.drop("junk5")
+    model.save(tmp_path / "fish.esa")
+    model = esa.Classifier.load(tmp_path / "fish.esa")
+
+    def flagged(name):
+        return model.predict(write_images(tmp_path / name, {name: 40}, 5))["unfamiliar"].mean()
+
+    assert flagged("junk5") > 0.9 and flagged("cod0") < 0.25
+    model.learn(write_images(tmp_path / "second", {"skate5": 100}, 2))
+    assert flagged("skate5") < 0.25
+
+
+def test_dropping_a_twin_leaves_its_sibling_familiar(tmp_path, fresh):
+    write_images(tmp_path / "twins", {"torsk0": 100}, 1)
+    model = taught(write_images(tmp_path / "twins", {"cod0": 100, "eel1": 100}))
+    model.drop("torsk0")
+    assert model.predict(fresh / "cod0")["unfamiliar"].mean() < 0.3
+
+
+def test_an_old_name_leads_to_the_renamed_class_until_another_takes_it(month, fresh, tmp_path):
+    model = taught(month)
+    model.rename("cod0", "torsk")
+    model.rename("torsk", "kabeljau")
+    model.save(tmp_path / "fish.esa")
+    model = esa.Classifier.load(tmp_path / "fish.esa")
+    evaluation = model.evaluate(fresh)
+    assert evaluation.accuracy == 100 and "'cod0' is now called 'kabeljau'" in evaluation.summary
+    with pytest.warns(UserWarning, match="'cod0' is now called 'kabeljau'"):
+        assert model.learn(fresh).new_classes == [] and model.correct(month).moved.empty
+    model.rename("ray2", "cod0")
+    assert model.learn(write_images(tmp_path / "more", {"cod0": 3}, 4)).returning_classes == ["cod0"]
+
+
+def test_near_names_are_pointed_out_wherever_they_come_in(month, fresh):
+    model = taught(month)
+    (fresh / "cod0").rename(fresh / "Cod0")
+    assert "'Cod0' looks like 'cod0'" in model.evaluate(fresh).summary
+    for use in (lambda: model.learn(month, evaluate_on=fresh), lambda: model.rename("eel1", "Cod0")):
+        with pytest.warns(UserWarning, match="'Cod0' looks like 'cod0'"):
+            use()
+
+
+def test_a_list_of_errors_teaches_the_true_labels(month, fresh, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = taught(month)
+    model.evaluate(moved(fresh, "cod0/[01].png", "pike").name).save("report")
+    assert model.learn("report/errors.csv").classes.loc["pike", "images"] == 2
 
 
 def test_a_level_of_the_former_measure_is_set_again_from_the_held_out_images(month, fresh, tmp_path):
@@ -158,5 +234,5 @@ def test_a_level_of_the_former_measure_is_set_again_from_the_held_out_images(mon
     model.save(path)
     saved = files.read(path)
     assert saved.pop("strange_above") is not None
-    files.write(saved | {"unfamiliar_above": -0.9}, path)
+    files.write(saved | {"unfamiliar_above": -0.9, "model_format": 2}, path)
     pd.testing.assert_frame_equal(esa.Classifier.load(path).predict(fresh), model.predict(fresh))

@@ -30,6 +30,7 @@ CASES = {method: (method, "cpu", {}) for method in METHODS} | {
     "tandem": ("tandem", "cpu", {"mixing": 0.4, "share": 0.99}),
     "convnet": ("er_balanced", "convnet", {"network": "convnet", "augment": "crop-flip"}),
     "deep": ("er_balanced", "deep", {"network": "deepnet", "optimizer": "normed-muon", "augment": "shift-flip"}),
+    "autoaugment": ("er_balanced", "cpu", {"autoaugment": True, "batches": "halves", "herding": True}),
     "resnet": ("er_balanced", "resnet", {"network": "resnet32", "cutmix": 0.5, "lr": 1e-4, "epochs": 1}),
     "split-mnist": ("er", "split-mnist", {"network": "der-mlp", "outputs": 10, "schedule": "constant"}),
 }

@@ -15,6 +15,7 @@ from esa.engine import state
 from esa.engine.state import load_state, save_state
 from esa.files import atomic
 from esa.notebook import Learning, Predicting
+from esa.report import tables
 from tests.test_classifier import page
 from tests.toys import small_classifier, toy_experiment, write_images
 
@@ -141,3 +142,32 @@ def test_a_header_past_a_limit_is_refused(tmp_path, setting):
     save_state(saved | {"settings": saved["settings"] | {setting: 10**9}}, file)
     with pytest.raises(ValueError, match=f"{setting} cannot be 1000000000"):
         esa.Classifier.load(file)
+
+
+def test_a_file_is_on_the_disk_before_it_replaces_another(file, monkeypatch):
+    synced, before = [], file.stat().st_ino
+    monkeypatch.setattr(os, "fsync", lambda opened: synced.append((os.fstat(opened).st_ino, file.stat().st_ino)))
+    esa.Classifier.load(file).save(file)
+    after = file.stat().st_ino
+    assert synced == [(after, before), (file.parent.stat().st_ino, after)]
+
+
+def test_a_share_that_refuses_permissions_still_takes_a_model(file, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    file.chmod(0o600)
+    for name in ("chmod", "chown"):
+        monkeypatch.setattr(os, name, refuse)
+    small_classifier().save(file)
+    assert esa.Classifier.load(file).classes == [] and file.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["split.csv", "images.npz", "t.tex", "t_numbers.csv", "fish.esa"])
+def test_no_call_replaces_a_file_that_it_did_not_write(toy_file, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(FileExistsError, match=name):
+        esa.export_split(toy_experiment(toy_file), tmp_path)
+        tables.export({"t": pd.DataFrame({"A": ["1.0"]})}, tmp_path)
+        small_classifier().save(tmp_path / "fish.esa")
+    assert (tmp_path / name).read_text() == "mine"

@@ -14,7 +14,7 @@ from esa.notebook.parameters import as_list
 from esa.report import tables
 from esa.runs import store
 from esa.runs.identity import identify
-from tests.toys import NAMES, toy_arrays, toy_experiment
+from tests.toys import NAMES, toy_arrays, toy_experiment, write_large_arrays
 
 METHOD = """
 from pathlib import Path
@@ -96,15 +96,8 @@ def test_a_damaged_header_in_the_cache_changes_no_result(toy_file, tmp_path, old
     assert esa.run(experiment, recompute=True).correct == before.correct
 
 
-def test_large_images_in_an_npz_are_resized_and_an_older_split_of_them_opens(tmp_path):
-    arrays = toy_arrays(10)
-    np.savez(
-        tmp_path / "large.npz", **arrays | {n: arrays[n].repeat(9, 1).repeat(9, 2) for n in ("x_train", "x_test")}
-    )
-    data = esa.load_dataset(tmp_path / "large.npz")
-    assert data.train.pixels.shape == (60, 32, 32, 1)
-    esa.make_split(data.former(), tasks=2).save(tmp_path / "split.csv")
-    assert esa.load_split(tmp_path / "split.csv", data)[0].pixels.shape[1] == 72
+def test_large_images_in_an_npz_are_resized(tmp_path):
+    assert esa.load_dataset(write_large_arrays(tmp_path / "large.npz")).train.pixels.shape == (24, 32, 32, 1)
 
 
 def test_predictions_find_a_class_that_the_npz_spells_otherwise(tmp_path):

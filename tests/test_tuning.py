@@ -71,3 +71,9 @@ def test_a_plot_is_saved_at_a_columns_width_and_stays_as_it_was(tmp_path):
     assert re.search(rb"/MediaBox \[ 0 0 (\S+)", (tmp_path / "plot.pdf").read_bytes())[1] == b"234"
     assert 'width="288pt"' in (tmp_path / "plot.svg").read_text()
     assert plot.get_figwidth() == 5
+
+
+def test_a_given_setting_is_not_searched(toy_file):
+    given = QUICK | {"lr": 0.0123, "clip": 0.5, "weight_decay": 0.0}
+    tuned = esa.tune(esa.Experiment(toy_file, "er", options=given))
+    assert tuned.options.items() > given.items() and "batches" in tuned.options and esa.tune(tuned) == tuned

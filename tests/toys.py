@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageCms
 
 from esa import Classifier, Experiment, contract
 from esa.data.dataset import Dataset, Images, draw
@@ -75,3 +75,30 @@ def run_notebook(name, folder, **parameters):
     given = [str(part) for key, value in parameters.items() for part in ("-p", key, value)]
     command = [sys.executable, "-m", "papermill", ROOT / f"notebooks/{name}.ipynb", folder / "out.ipynb", *given]
     return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=folder)
+
+
+def with_red_and_green_swapped():
+    """A colour profile under which a file's red shows as green."""
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return srgb.replace(b"rXYZ", b"_XYZ").replace(b"gXYZ", b"rXYZ").replace(b"_XYZ", b"gXYZ")
+
+
+def write_awkward(folder, kind):
+    """Images whose pixels depend on the release that reads them. Fixtures name them, so they must not change."""
+    arrays = toy_arrays(6)
+    for index, (pixels, label) in enumerate(zip(arrays["x_train"][:12], arrays["y_train"], strict=False)):
+        (place := folder / f"class{label}").mkdir(parents=True, exist_ok=True)
+        if kind == "tall":
+            Image.fromarray(2 * pixels.clip(0, 127).repeat(25, 0).repeat(5, 1)).save(place / f"{index}.png")
+        elif kind == "deep":
+            Image.fromarray(pixels.astype(np.uint16) * (16 if index else 40)).save(place / f"{index}.png")
+        else:
+            colour = Image.fromarray(np.dstack([pixels, pixels // 4, pixels.T]))
+            colour.save(place / f"{index}.png", icc_profile=with_red_and_green_swapped())
+    return folder
+
+
+def write_large_arrays(path):
+    arrays = toy_arrays(4)
+    np.savez(path, **arrays | {name: arrays[name].repeat(25, 1).repeat(5, 2) for name in ("x_train", "x_test")})
+    return path

@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -18,24 +19,26 @@ from esa.classifier import confidence, weights
 from esa.classifier.choices import best_method, compact, refuse_files, settings_for
 from esa.classifier.confidence import Prior
 from esa.classifier.evaluation import WORST, Evaluation, most_confident_errors
+from esa.classifier.exported import check_onnx_name
 from esa.classifier.intake import Intake
-from esa.classifier.judge import SCORED_AT_ONCE, Judge, answers, scores_of
+from esa.classifier.judge import Judge, answers, scores_of
 from esa.classifier.knowledge import Knowledge, new_learner
 from esa.classifier.ledger import Ledger
-from esa.classifier.model_file import FORMAT, ModelFiles
+from esa.classifier.migration import migrated
+from esa.classifier.model_file import ModelFiles
 from esa.classifier.predictions import prediction_table
+from esa.classifier.reading import Reading
 from esa.classifier.revising import Correction, closed_form
 from esa.classifier.update import Update, class_table, copy_warnings, name_warnings
 from esa.data.depth import Scale
+from esa.data.editable import check_unedited, write_outputs
 from esa.data.folders import unlabelled_files
 from esa.data.names import class_name, similar_names, spellings
-from esa.data.pictures import SIDE, darkness_warnings, scale_of
 from esa.engine.learner import Learner, Task
 from esa.engine.state import State
-from esa.files import NewerFormat, PathLike, check_format, check_writable
+from esa.files import NewerFormat, PathLike, check_format
+from esa.hardware import pick_device
 from esa.methods import METHODS
-
-__all__ = ["FORMAT", "SCORED_AT_ONCE", "Classifier", "Prior"]
 
 
 class Classifier:
@@ -64,8 +67,8 @@ class Classifier:
         settings = settings_for(self.method, self.backbone, memory, options)
         self._knowledge = Knowledge(new_learner(self.method, settings, checked("seed", seed, Count)))
         self._history: list[list[Any]] = []
-        self._scale: Scale | None = None
-        self._scale_is_settled = False
+        self._reading = Reading.of(settings)
+        self._weights: weights.Files = {}
         self.files = ModelFiles()
 
     @property
@@ -101,41 +104,60 @@ class Classifier:
             self._knowledge = knowledge
             self._history.append([str(date.today()), what, len(self.classes), len(self._ledger.labels)])
 
-    @property
-    def _side(self) -> int:
-        usual = self.settings.get("resolution", 224) if self.settings.get("weights") else SIDE
-        return self._learner.settings.image_side or usual
+    def _take_weights(self) -> None:
+        """Hold on to a pretrained model's files, so that the very weights which are used are saved."""
+        if (source := self.settings.get("weights")) and not self._weights:
+            files = weights.pack(source)
+            self._learner.settings = self._learner.settings.model_copy(update={"weights": weights.unpack(files)})
+            self._weights = files
 
-    @property
-    def _aligned(self) -> bool:
-        return self._learner.settings.align_objects
-
-    def _intake(self, images: PathLike) -> Intake:
-        return Intake(images, self._side, self.classes, self._aligned)
+    @contextmanager
+    def _taking_in(self, intake: Intake, reading: Reading) -> Iterator[Intake]:
+        reading.check(intake.source, intake.labelled)
+        with intake:
+            intake.read(reading)
+            self._ledger.recognise(intake)
+            yield intake
 
     def __repr__(self) -> str:
         return f"<{self.method} on {self.backbone}: {len(self.classes)} classes, {self.counts.sum():,} images>"
 
-    def learn(self, images: PathLike, evaluate_on: PathLike | None = None) -> Update:
+    def learn(
+        self,
+        images: PathLike,
+        evaluate_on: PathLike | None = None,
+        *,
+        level: int | None = None,
+        columns: str | None = None,
+    ) -> Update:
         """Learn from a folder with a folder per class, or from a CSV file of paths and labels.
 
         Recall is measured on `evaluate_on`, a folder or file of the same kind, or else on held-out images. If
         anything fails, the classifier stays as it was.
+
+        Where it is not plain, `level` says how many folders down the classes lie, and `columns` names a file's
+        path and label, as in "file,species" or "1,3".
         """
         # Both are listed before either is read, so that a mistyped name fails at once.
-        intakes = [self._intake(each) for each in (images, evaluate_on) if each is not None]
-        scale = self._scale if self._scale_is_settled else scale_of(intakes[0].labelled)
+        names = self._knowledge.names
+        intakes = [Intake(each, names, level, columns) for each in (images, evaluate_on) if each is not None]
+        reading = self._reading.settled_by(intakes[0].labelled)
         with ExitStack() as stack:
-            month, *named = (stack.enter_context(each.at(scale)) for each in intakes)
+            month, *named = (stack.enter_context(self._taking_in(each, reading)) for each in intakes)
             month.drop_known(self._ledger.labels)
-            similar = similar_names({item.label for item in month.items} - set(self.classes), self.classes)
-            dark = [note for each in intakes for note in darkness_warnings(each.dark, len(each.files))]
-            _warn(name_warnings(similar) + dark)  # Before the work, while it can still be stopped.
+            taught = [*names.classes, *(item.label for item in month.items)]
+            similar = month.near_misses(names.classes) + [
+                pair for each in named for pair in each.near_misses(taught)
+            ]
+            notes = [note for each in intakes for note in each.notes]
+            _warn(name_warnings(similar) + notes)  # Before the work, while it can still be stopped.
+            self._take_weights()
             knowledge = self._knowledge.taught(month, self.hold_out)
             ledger = knowledge.ledger
             evaluated = ledger.held_items
             asked: Iterable[Task] = [ledger.held]
             for intake in named:
+                ledger.recognise(intake)
                 intake.drop_learned(ledger.learned)
                 month.skipped += intake.skipped
                 evaluated, asked = intake.items, intake.portions(intake.items)
@@ -154,16 +176,16 @@ class Classifier:
             held_out=len(ledger.held.labels) - len(self._ledger.held.labels),
             evaluated_on="held-out images" if evaluate_on is None else os.fspath(evaluate_on),
             calibrated_on=len(ledger.held.labels),
-            doubts=dark + copy_warnings(ledger.near_copies(evaluated), len(evaluated)),
+            doubts=notes + copy_warnings(ledger.near_copies(evaluated), len(evaluated)),
         )
         skipped = [f"Skipped {path}: {reason}." for path, reason in sorted(month.skipped)]
         more = [f"The report lists all {len(skipped)} skipped files."] if len(skipped) > 10 else []
         _warn(skipped[:10] + more)
-        self._scale, self._scale_is_settled = scale, self._scale_is_settled or scale is not None
+        self._reading = reading
         self._become(knowledge, f"learned {Path(images).resolve().name}")
         return update
 
-    def predict(self, images: PathLike, prior: Prior = "equal") -> pd.DataFrame:
+    def predict(self, images: PathLike, prior: Prior = "equal", *, columns: str | None = None) -> pd.DataFrame:
         """A row for each file in a folder and below it, for each path in a CSV file, or for one image.
 
         The columns are path, label, confidence, label_2, confidence_2, label_3, confidence_3; problem, which says
@@ -172,24 +194,26 @@ class Classifier:
         """
         prior = checked("prior", prior, Prior)
         self._require_classes()
-        if not (files := unlabelled_files(images)):
+        if not (files := unlabelled_files(images, columns)):
             raise ValueError(f"{images} holds no files.")
+        self._reading.check(images, files)
         likelihoods = torch.tensor(self.counts.tolist()) if prior == "seen" else None
         # An older file has no level, but has the held-out images that give one.
         if (level := self._knowledge.unfamiliar_above) is None:
             level = self._knowledge.calibrated().unfamiliar_above
-        judge = Judge(self._learner)
+        judge = Judge(self._learner, self._knowledge.dropped)
 
         def verdicts(batch: Tensor) -> tuple[Tensor, Tensor]:
             scores, strangeness = judge(batch)
-            return self._probabilities(scores, likelihoods), strangeness > (torch.inf if level is None else level)
+            unfamiliar = strangeness.isposinf() if level is None else strangeness > level
+            return self._probabilities(scores, likelihoods), unfamiliar
 
-        return prediction_table(files, self._side, self.classes, verdicts, self._scale, self._aligned)
+        return prediction_table(files, self._reading, self.classes, verdicts)
 
-    def evaluate(self, images: PathLike) -> Evaluation:
-        """Measure it on labelled images. Those that it has learned are left out."""
+    def evaluate(self, images: PathLike, *, level: int | None = None, columns: str | None = None) -> Evaluation:
+        """Measure it on labelled images. Those that it has learned are left out, and so are their copies."""
         self._require_classes()
-        with self._intake(images).at(self._scale) as intake:
+        with self._taking_in(Intake(images, self._knowledge.names, level, columns), self._reading) as intake:
             intake.drop_learned(self._ledger.learned)
             if not (items := intake.items):
                 raise ValueError(f"The model has learned every image of {images}. Give it others.")
@@ -202,39 +226,43 @@ class Classifier:
             pictures = {
                 items[row].path: intake.pixels(items[row]) for row in most_confident_errors(table).index[:WORST]
             }
-        doubts = darkness_warnings(intake.dark, len(intake.files)) + copy_warnings(
-            self._ledger.near_copies(items), len(items)
-        )
+        doubts = name_warnings(intake.near_misses(self.classes)) + intake.notes
+        doubts += copy_warnings(self._ledger.near_copies(items), len(items))
         return Evaluation(table, self.classes, intake.skipped_table, doubts, pictures)
 
-    def correct(self, images: PathLike) -> Correction:
+    def correct(self, images: PathLike, *, level: int | None = None, columns: str | None = None) -> Correction:
         """Take images that it has met, under their right labels. The result is as if it had learned them so."""
         self._require_classes()
         closed_form(self._learner, "correct labels")
-        with self._intake(images).at(self._scale) as intake:
+        with self._taking_in(Intake(images, self._knowledge.names, level, columns), self._reading) as intake:
             known = self._ledger.labels
             intake.skipped += [
                 (item.path, "not met before, so learn it") for item in intake.items if item.id not in known
             ]
             wrong = [item for item in intake.items if known.get(item.id, item.label) != item.label]
-            _warn(name_warnings(similar_names({item.label for item in wrong} - set(self.classes), self.classes)))
+            _warn(notes := name_warnings(intake.near_misses(self.classes)) + intake.notes)
             if wrong:
                 self._become(self._knowledge.corrected(intake, wrong), f"corrected {len(wrong):,} of its labels")
         moved = pd.DataFrame(
             [(item.path, known[item.id], item.label) for item in wrong], columns=["path", "old", "new"]
         )
-        return Correction(moved, intake.skipped_table)
+        return Correction(moved, intake.skipped_table, notes)
 
     def rename(self, old: str, new: str) -> None:
-        """Give a class another name. If a class has that name already, the two are merged."""
+        """Give a class another name. If a class has that name already, the two are merged.
+
+        Images that come under the old name later count towards the new one.
+        """
         old, new = self._known(old), spellings(self.classes).get(class_name(new), class_name(new))
         if new in ("", old):
             raise ValueError(f"The new name of {old!r} should be another, and not empty.")
+        if new not in self.classes:
+            _warn(name_warnings(similar_names([new], set(self.classes) - {old})))
         what = f"merged {old!r} into {new!r}" if new in self.classes else f"renamed {old!r} to {new!r}"
         self._become(self._knowledge.regrouped({old: new}), what)
 
     def drop(self, name: str) -> None:
-        """Forget a class. Its images can be learned again afterwards."""
+        """Forget a class. Its images are then flagged as unfamiliar, and can be learned again."""
         if self.classes == [name := self._known(name)]:
             raise ValueError(f"{name!r} is the only class. Start a new model instead.")
         self._become(self._knowledge.regrouped({name: None}), f"dropped {name!r}")
@@ -242,18 +270,15 @@ class Classifier:
     def export(self, path: PathLike) -> None:
         """Write it as ONNX, with the resizing and the class names. It needs the extra `onnx`."""
         self._require_classes()
-        if Path(path).suffix.lower() != ".onnx":
-            raise ValueError(f"The exported file's name should end in .onnx, and is {path}.")
-        check_writable(path := Path(path).expanduser())
+        check_onnx_name(path)
+        file = check_unedited(Path(path).expanduser())
         from esa.classifier import onnx_file
 
-        onnx_file.write(
-            path,
-            lambda image: self._probabilities(self._learner.scores(image)),
-            self._side,
-            self.classes,
-            self._aligned,
+        onnx_file.check_size(sum(each.nbytes for each in self._weights.values()))
+        content = onnx_file.graph_of(
+            lambda image: self._probabilities(self._learner.scores(image)), self._reading, self.classes
         )
+        write_outputs({file: content}, like=self.files.origin)
 
     def _require_classes(self) -> None:
         if not self.classes:
@@ -274,12 +299,12 @@ class Classifier:
 
         If another update has changed that file since this classifier read or wrote it, saving is refused.
         """
-        pretrained = self.settings.get("weights")
+        self._take_weights()
         content = {
             "method": self.method,
             "revision": self._learner.revision,
             "backbone": self.backbone,
-            "settings": self.settings,
+            "settings": self.settings | ({"weights": "in this file"} if self._weights else {}),
             "seed": self._learner.seed,
             "hold_out": self.hold_out,
             "learner": self._learner.state(),
@@ -287,9 +312,10 @@ class Classifier:
             "temperature": self._knowledge.temperature,
             "strange_above": self._knowledge.unfamiliar_above,
             "history": self._history,
-            "scale": self._scale,
-            "scale_is_settled": self._scale_is_settled,
-            "weights": weights.pack(pretrained) if pretrained else {},
+            "former_names": self._knowledge.former_names,
+            "dropped": self._knowledge.dropped,
+            **{name: getattr(self._reading, name) for name in ("scale", "scale_is_settled", "checks_aligning")},
+            "weights": self._weights,
         }
         self.files.write(content, Path(path).expanduser())
 
@@ -298,11 +324,13 @@ class Classifier:
         """Read a model file. It holds only numbers and text, so loading it runs no code."""
         files, path = ModelFiles(), Path(path).expanduser()
         saved = files.read(path)
+        pick_device()  # Its error is none of the file's.
         try:
+            saved = migrated(saved)
             model = cls(saved["method"], hold_out=saved["hold_out"])
             check_format(path, saved["revision"], METHODS[model.method].revision)
             model._restore(saved)
-        except NewerFormat:
+        except (NewerFormat, torch.OutOfMemoryError):
             raise
         except (ValueError, LookupError, TypeError, RuntimeError) as error:
             raise ValueError(f"{path} is damaged, or is no model that this release can use: {error}") from error
@@ -310,21 +338,20 @@ class Classifier:
         return model
 
     def _restore(self, saved: State) -> None:
-        settings, state = saved["settings"], saved["learner"]
-        refuse_files(settings)
-        if saved["weights"]:
-            settings |= {"weights": weights.unpack(saved["weights"])}
-            # The file's checksum covers the weights. In version 1, the stem's digest also covered random ones.
-            state.get("stem", {}).pop("digest", None)
+        refuse_files(settings := saved["settings"])
+        self.backbone, self._history = saved["backbone"], saved["history"]
+        self._weights = weights.needed(saved["weights"])
+        settings |= {"weights": weights.unpack(self._weights)} if self._weights else {}
         learner = new_learner(self.method, METHODS[self.method].Settings.parse(settings), saved["seed"])
-        learner.load_state(state)
-        ledger = Ledger.of(saved["ledger"], learner.classes)
-        # Some files hold an "unfamiliar_above", which is a level of another measure.
-        self._knowledge = Knowledge(learner, ledger, saved["temperature"], saved.get("strange_above"))
-        self.backbone, self._history = saved["backbone"], saved.get("history", [])
-        # Version 1 had no scale, and must go on reading images as it did.
-        self._scale = Scale(*saved["scale"]) if saved.get("scale") else None
-        self._scale_is_settled = saved.get("scale_is_settled", True)
+        learner.load_state(saved["learner"])
+        kept = (saved[name] for name in ("temperature", "strange_above", "former_names", "dropped"))
+        self._knowledge = Knowledge(learner, Ledger.of(saved["ledger"], learner.classes), *kept)
+        self._reading = replace(
+            Reading.of(learner.settings),
+            scale=saved["scale"] and Scale(*saved["scale"]),
+            scale_is_settled=saved["scale_is_settled"],
+            checks_aligning=saved["checks_aligning"],
+        )
 
 
 def _warn(notes: list[str]) -> None:

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy  # It loads `stats` on first use, which keeps `import esa` quick.
 
-from esa.data.csvfile import write_csv
-from esa.files import PathLike, atomic
+from esa.classifier.predictions import listed_in
+from esa.data.csvfile import csv_bytes
+from esa.data.editable import write_outputs
+from esa.files import PathLike
 
 FEW = 20
 WORST = 24
+FILES = ("classes.csv", "errors.csv", "confusion.png", "errors.png")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,15 +86,15 @@ class Evaluation:
         return f"{self.summary}\n{self.classes.round(1).to_string(na_rep='–')}"
 
     def save(self, folder: PathLike) -> None:
-        """Write classes.csv, errors.csv, confusion.png and errors.png."""
+        """Write classes.csv, errors.csv, confusion.png and errors.png. None replaces a file of yours."""
         from esa.classifier import plots  # matplotlib is slow to import.
 
-        write_csv(self.classes.round(1).reset_index(), Path(folder, "classes.csv"))
-        write_csv(self.errors.round(4), Path(folder, "errors.csv"))
-        drawn = {"confusion": plots.confusion(self.confusion), "errors": plots.errors(self.errors, self.pictures)}
-        for name, figure in drawn.items():
-            with atomic(Path(folder, f"{name}.png")) as scratch:
-                figure.savefig(scratch, format="png", dpi=130)
+        tables = self.classes.round(1).reset_index(), listed_in(Path(folder, "errors.csv"), self.errors)
+        contents = [csv_bytes(table) for table in tables]
+        for figure in (plots.confusion(self.confusion), plots.errors(self.errors, self.pictures)):
+            figure.savefig(picture := BytesIO(), format="png", dpi=130)
+            contents.append(picture.getvalue())
+        write_outputs({Path(folder, name): content for name, content in zip(FILES, contents, strict=True)})
 
 
 def most_confident_errors(answers: pd.DataFrame) -> pd.DataFrame:

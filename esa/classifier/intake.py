@@ -1,9 +1,9 @@
 """Labelled image files, decoded once into a scratch file, so that memory does not grow with the folder."""
 
 import tempfile
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from math import ceil
 from pathlib import Path
 from typing import Self
@@ -12,10 +12,13 @@ import numpy as np
 import pandas as pd
 import torch
 
+from esa.classifier.reading import Reading
+from esa.data import likeness
 from esa.data.dataset import image_id
-from esa.data.depth import Scale
+from esa.data.decoding import Unreadable
 from esa.data.folders import labelled_files
-from esa.data.pictures import NEARLY_BLACK, Unreadable, read_each
+from esa.data.names import similar_names
+from esa.data.pictures import NEARLY_BLACK, darkness_warnings, each_file
 from esa.data.scenes import thumbnail
 from esa.engine.learner import Task
 from esa.files import PathLike, naming
@@ -23,26 +26,38 @@ from esa.progress import counted
 
 PORTION_IMAGES = 8192
 PORTION_BYTES = 2**27
-UNLABELLED = "it has no label, or lies outside the classes' folders"
+UNLABELLED = "it has no checked label, or lies outside the classes' folders"
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class Item:
     id: str
+    """The digest of its pixels when the model first met it."""
     label: str
-    path: str
-    offset: int
+    path: str = ""
+    offset: int = 0
     thumbnail: bytes = b""
+    likeness: bytes = b""
+    slack: float = 0.0
+
+
+@dataclass(frozen=True)
+class Names:
+    """A model's classes, and the names that some of them used to have."""
+
+    classes: Sequence[str] = ()
+    former: Mapping[str, str] = field(default_factory=dict)
 
 
 class Intake:
     """The different readable images of a folder or CSV file, in order of content."""
 
-    def __init__(self, source: PathLike, side: int, known: Iterable[str] = (), aligned: bool = False) -> None:
-        self.source, self.side, self.aligned = source, side, aligned
-        self.files = labelled_files(source, known)
-        self.scale: Scale | None = None
-        self.dark: list[Path] = []
+    def __init__(self, source: PathLike, names: Names, level: int | None, columns: str | None) -> None:
+        self.source, self.names = source, names
+        files = labelled_files(source, [*names.former, *names.classes], level, columns)
+        self.files = [(path, names.former.get(label, label)) for path, label in files]
+        self._under_former_names = Counter(label for _, label in files if label in names.former)
+        self._dark: list[str] = []
         self.items: list[Item] = []
         self.skipped: list[tuple[str, str]] = []
         """Each file that is left out, with the reason."""
@@ -57,45 +72,65 @@ class Intake:
     def skipped_table(self) -> pd.DataFrame:
         return pd.DataFrame(sorted(self.skipped), columns=["path", "reason"])
 
-    def at(self, scale: Scale | None) -> Self:
-        """Read deep pixels on this scale."""
-        self.scale = scale
-        return self
+    def near_misses(self, classes: Collection[str]) -> list[tuple[str, str]]:
+        """Each of its labels that is none of these classes, with a name that it nearly matches."""
+        return similar_names({item.label for item in self.items} - set(classes), [*classes, *self.names.former])
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on images that were read under another name, or that are nearly black."""
+        renamed = [
+            f"{old!r} is now called {self.names.former[old]!r}, so its {count:,} files count as that."
+            for old, count in sorted(self._under_former_names.items())
+        ]
+        return renamed + darkness_warnings(self._dark, len(self.files))
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryFile()
-        copies = defaultdict(list)
-        pictures = read_each(self.labelled, self.side, self.scale, self.aligned)
-        for path, label in counted(self.files, "Reading"):
-            picture = next(pictures) if label else Unreadable(UNLABELLED)
-            if isinstance(picture, Unreadable):
-                self.skipped.append((str(path), str(picture)))
-            else:
-                item = self._kept(picture, path, label)
-                copies[item.id].append(item)
-        for _, items in sorted(copies.items()):
-            if len(labels := sorted({item.label for item in items})) > 1:
-                conflict = f"the same image is labelled {' and '.join(map(repr, labels))}"
-                self.skipped += [(item.path, conflict) for item in items]
-            else:
-                self.items.append(items[0])
-                self.repeats += len(items) - 1
-        if not self.items:
-            self._scratch.close()
-            example = " {}: {}.".format(*self.skipped[0]) if self.skipped else ""
-            raise ValueError(f"{self.source} holds no usable image.{example}")
         return self
 
     def __exit__(self, *_: object) -> None:
         self._scratch.close()
 
-    def _kept(self, pixels: np.ndarray, path: Path, label: str) -> Item:
+    def read(self, reading: Reading) -> None:
+        self.reading, items = reading, []
+        pictures = each_file(self._decoded, self.labelled)
+        for path, label in counted(self.files, "Reading"):
+            picture = next(pictures) if label else Unreadable(UNLABELLED)
+            if isinstance(picture, Unreadable):
+                self.skipped.append((str(path), str(picture)))
+            else:
+                items.append(self._kept(*picture, str(path), label))
+        self.identify(items, _first_copies(sorted(items)))
+        if not self.items:
+            example = " {}: {}.".format(*self.skipped[0]) if self.skipped else ""
+            raise ValueError(f"{self.source} holds no usable image.{example}")
+
+    def _decoded(self, path: Path) -> tuple[np.ndarray, bytes, float]:
+        view = self.reading.view(picture := self.reading.decoded(path))
+        return view.pixels, likeness.likeness(view.whole), likeness.slack(picture)
+
+    def _kept(self, pixels: np.ndarray, look: bytes, slack: float, path: str, label: str) -> Item:
         offset = self._scratch.tell()
         with naming(tempfile.gettempdir()):
             self._scratch.write(pixels.tobytes())
             self._scratch.flush()
-        self.dark += [path] if pixels.max() < NEARLY_BLACK else []
-        return Item(image_id(pixels), label, str(path), offset, thumbnail(pixels))
+        self._dark += [path] if pixels.max() < NEARLY_BLACK else []
+        return Item(image_id(pixels), label, path, offset, thumbnail(pixels), look, slack)
+
+    def identify(self, items: Iterable[Item], ids: Mapping[str, str]) -> None:
+        """Keep one item for each image. `ids` leads from the digest of a copy to that of its original."""
+        copies = defaultdict(list)
+        for item in sorted(items, key=lambda item: item.id in ids):
+            copies[ids.get(item.id, item.id)].append(item)
+        self.items = []
+        for image, same in sorted(copies.items()):
+            if len(labels := sorted({item.label for item in same})) > 1:
+                conflict = f"the same image is labelled {' and '.join(map(repr, labels))}"
+                self.skipped += [(item.path, conflict) for item in same]
+            else:
+                self.items.append(replace(same[0], id=image))
+                self.repeats += len(same) - 1
 
     def drop_known(self, known: Mapping[str, str]) -> None:
         """Leave out the images that `known` gives a label."""
@@ -111,14 +146,24 @@ class Intake:
         self.items = [item for item in self.items if item.id not in learned]
 
     def pixels(self, item: Item) -> np.ndarray:
+        side = self.reading.side
         self._scratch.seek(item.offset)
-        return np.frombuffer(self._scratch.read(3 * self.side**2), np.uint8).reshape(self.side, self.side, 3)
+        return np.frombuffer(self._scratch.read(3 * side**2), np.uint8).reshape(side, side, 3)
 
     def portions(self, items: Sequence[Item]) -> Iterator[Task]:
         """The items in equal portions of a limited size. In order of content, each is a random sample."""
-        size = 3 * self.side**2
+        size = 3 * self.reading.side**2
         count = ceil(len(items) / min(PORTION_IMAGES, PORTION_BYTES // size))
         for index in range(count):
             portion = items[index * len(items) // count : (index + 1) * len(items) // count]
             pixels = np.stack([self.pixels(item) for item in portion])
             yield Task(torch.from_numpy(pixels).permute(0, 3, 1, 2), [item.label for item in portion])
+
+
+def _first_copies(items: Sequence[Item]) -> dict[str, str]:
+    """For each item that is a copy of an earlier one, its id and that one's."""
+    looks, first = [item.likeness for item in items], dict[str, str]()
+    for item, rows in zip(items, likeness.matches(looks, [item.slack for item in items], looks), strict=True):
+        if originals := [items[row].id for row in rows if items[row].id < item.id and items[row].id not in first]:
+            first[item.id] = min(originals)
+    return first

@@ -1,5 +1,7 @@
 """A learner's scores for images, and how strange it finds them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from scipy.linalg import solve_triangular
@@ -29,8 +31,9 @@ class Judge:
     Other methods have no covariance. With them it is strange if the best class hardly leads.
     """
 
-    def __init__(self, learner: Learner) -> None:
-        self.learner = learner
+    def __init__(self, learner: Learner, dropped: Mapping[str, Tensor] | None = None) -> None:
+        """`dropped` gives the mean features of classes that the learner no longer has."""
+        self.learner, self.dropped = learner, dropped or {}
         if isinstance(learner, SLDA):
             sizes = learner.counts.sum(0)[:, None]
             self._factor, self._centre = learner.factor(), learner.sums.sum(0) / sizes.sum()
@@ -51,11 +54,20 @@ class Judge:
             return scores, best[:, -1] - best[:, 0]
         features = self.learner.encode(images).float()
         scores, whitened = F.linear(features, *self._head), self._whitened(features)
-        if len(self.learner.classes) == 1:
-            return scores, whitened.norm(dim=1)
         means = self._means[scores.argmax(1)]
-        way = (whitened * means).sum(1) / means.square().sum(1).clamp_min(1e-12)  # 0 at the centre, 1 at the mean.
-        return scores, -way / (whitened - means).norm(dim=1).clamp_min(1e-6)
+        strangeness = -_way(whitened, means) / (whitened - means).norm(dim=1).clamp_min(1e-6)
+        if len(self.learner.classes) == 1:
+            strangeness = whitened.norm(dim=1)
+        # A dropped class's spread stays in the covariance, which would make its images look familiar.
+        for mean in self._whitened(torch.stack(list(self.dropped.values()))) if self.dropped else ():
+            way = _way(whitened, mean[None])
+            strangeness[(way > 0.5) & (way * mean.norm() > _way(whitened, means) * means.norm(dim=1))] = torch.inf
+        return scores, strangeness
+
+
+def _way(points: Tensor, means: Tensor) -> Tensor:
+    """How far each point goes towards its mean: 0 at the centre, and 1 at the mean."""
+    return (points * means).sum(1) / means.square().sum(1).clamp_min(1e-12)
 
 
 def threshold(strangeness: Tensor) -> float:

@@ -1,15 +1,18 @@
 """All that a classifier has learned. Each change gives a copy, so that a failed one leaves nothing behind."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress, product
 
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from esa.classifier import confidence, revising
-from esa.classifier.intake import Intake, Item
+from esa.classifier.intake import Intake, Item, Names
 from esa.classifier.judge import SCORED_AT_ONCE, Judge, threshold
 from esa.classifier.ledger import Ledger
 from esa.engine.learner import Learner, Task
@@ -18,12 +21,14 @@ from esa.methods import METHODS
 from esa.progress import counted
 
 FEWEST_FOR_A_THRESHOLD = 10
+SAMPLE_FOR_DROPPED = 1024
 
 
 def new_learner(method: str, settings: Learner.Settings, seed: int) -> Learner:
     learner = METHODS[method](settings, seed)
     if isinstance(learner, Stemmed):
         learner.caches_features = False  # A month's images come once, and would only pile up on disk.
+        learner.distrusts_first_task = True
     return learner
 
 
@@ -34,6 +39,14 @@ class Knowledge:
     temperature: float = 1.0
     unfamiliar_above: float | None = None
     """None with too few held-out images. Learned ones look far more familiar than new ones, so cannot stand in."""
+    former_names: dict[str, str] = field(default_factory=dict)
+    """What each class that was renamed or merged is called now."""
+    dropped: dict[str, Tensor] = field(default_factory=dict)
+    """The mean features of each dropped class, by which its images are flagged as unfamiliar."""
+
+    @property
+    def names(self) -> Names:
+        return Names(self.learner.classes, self.former_names)
 
     def _copy_of_learner(self) -> Learner:
         learner = new_learner(self.learner.name, self.learner.settings, self.learner.seed)
@@ -61,7 +74,9 @@ class Knowledge:
             for task in month.portions(taught):
                 learner.on_progress = partial(_advance, bar, int(bar.n), len(task.labels))
                 learner.learn(task)
-        knowledge = replace(self, learner=learner, ledger=self.ledger.including(month, held))
+        dropped = self._unlike(month.portions(month.items[:SAMPLE_FOR_DROPPED])) if self.dropped else {}
+        dropped = {name: mean for name, mean in dropped.items() if name not in learner.classes}
+        knowledge = replace(self, learner=learner, ledger=self.ledger.including(month, held), dropped=dropped)
         return knowledge.calibrated(next(month.portions(taught[:SCORED_AT_ONCE])))
 
     def corrected(self, intake: Intake, items: Sequence[Item]) -> "Knowledge":
@@ -83,11 +98,28 @@ class Knowledge:
         """With classes renamed, merged into others, or dropped where they map to None."""
         learner, names = self._copy_of_learner(), [into.get(name, name) for name in self.learner.classes]
         ledger = self.ledger.relabelled({image: into.get(name, name) for image, name in self.ledger.labels.items()})
+        leads_to = {old: into.get(new, new) for old, new in self.former_names.items()} | dict(into)
+        former = {old: new for old, new in leads_to.items() if new and old not in names}
+        knowledge = replace(self, learner=learner, ledger=ledger, former_names=former)
         if len(set(filter(None, names))) == len(names):
             learner.classes = list(filter(None, names))
-            return replace(self, learner=learner, ledger=ledger)
-        revising.regroup(revising.closed_form(learner, "drop a class" if None in names else "merge classes"), into)
-        return replace(self, learner=learner, ledger=ledger).calibrated()
+            return knowledge
+        slda = revising.closed_form(learner, "drop a class" if None in names else "merge classes")
+        means = zip(slda.classes, slda.sums / slda.counts.sum(0)[:, None], strict=True)
+        dropped = self.dropped | {name: mean for name, mean in means if into.get(name, name) is None}
+        revising.regroup(slda, into)
+        knowledge = replace(knowledge, dropped=dropped)
+        return replace(knowledge, dropped=knowledge._unlike([ledger.held])).calibrated()
+
+    def _unlike(self, samples: Iterable[Task]) -> dict[str, Tensor]:
+        """The dropped classes that these unlearned images do not show under another name."""
+        dropped = dict(self.dropped)
+        for sample, name in product((each for each in samples if each.labels), self.dropped):
+            claimed = Judge(self.learner, {name: self.dropped[name]})(sample.images)[1].isinf()
+            sizes, claims = Counter(sample.labels), Counter(compress(sample.labels, claimed))
+            if any(count > max(1, sizes[label] / 3) for label, count in claims.items()):
+                dropped.pop(name, None)
+        return dropped
 
 
 def _advance(bar: tqdm, start: int, size: int, share: float) -> None:

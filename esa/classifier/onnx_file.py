@@ -1,29 +1,34 @@
 """A classifier as one ONNX graph: an image of any size goes in, and its label and probabilities come out."""
 
+import io
 import json
+import logging
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from esa.checks import root_cause
+from esa.classifier.reading import Reading
 from esa.data.aligning import OVERSAMPLING, align
-from esa.files import PathLike, atomic
 from esa.hardware import without_bfloat16
 
 try:
     import onnx
     import onnxscript  # noqa: F401 - torch's exporter needs it
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 except ImportError:
     raise ImportError('Exporting needs an extra. In the checkout, run: pip install ".[onnx]"') from None
 
 OPSET = 20
-# As Pillow resizes: the width and then the height, each rounded to bytes.
+MOST_BYTES = 2**31 - 1
+# As `Rules.squeezed` resizes: one side after the other, each rounded to bytes. A tall image's height comes first.
 _RESIZE = """
-    kept{n} = Shape <end={axis}> (r{m})
-    sizes{n} = Concat <axis=0> (kept{n}, {sides})
+    sizes{n} = Concat <axis=0> (leading, {sides})
     s{n} = Resize <mode="cubic", cubic_coeff_a=-0.5, antialias=1, exclude_outside=1> (r{m}, , , sizes{n})
     c{n} = Clip(s{n}, black, white)
     r{n} = Round(c{n})
@@ -31,13 +36,22 @@ _RESIZE = """
 _BEFORE = """
 <ir_version: {ir}, opset_import: ["" : {opset}]>
 before (uint8[height, width, 3] image) => (uint8[1, 3, {side}, {side}] resized, float[1] ratio)
-<int64[1] side = {{{side}}}, int64[1] first = {{0}}, float black = {{0}}, float white = {{255}}> {{
+<int64[1] side = {{{side}}}, int64[1] zero = {{0}}, int64[2] leading = {{1, 3}},
+ float black = {{0}}, float white = {{255}}> {{
     planes = Transpose <perm=[2, 0, 1]> (image)
-    batch = Unsqueeze(planes, first)
+    batch = Unsqueeze(planes, zero)
     r0 = Cast <to=1> (batch)
+    shape = Shape <end=2> (image)
+    rows, columns = Split <num_outputs=2> (shape)
+    extra_rows = Sub(rows, side)
+    extra_columns = Sub(columns, side)
+    twice = Add(extra_columns, extra_columns)
+    bar = Max(twice, zero)
+    height_first = Greater(extra_rows, bar)
+    halfway_rows = Where(height_first, side, rows)
+    halfway_columns = Where(height_first, columns, side)
     {resize}
     resized = Cast <to=2> (r2)
-    shape = Shape <end=2> (image)
     lengths = Cast <to=1> (shape)
     tall, wide = Split <num_outputs=2> (lengths)
     ratio = Div(wide, tall)
@@ -54,30 +68,44 @@ class _Graph(nn.Module):
         return self.probabilities(pixels if aspect is None else align(pixels[0], aspect)[None])[0].float()
 
 
-def write(
-    path: PathLike,
-    probabilities: Callable[[Tensor], Tensor],
-    side: int,
-    classes: Sequence[str],
-    aligned: bool = False,
-) -> None:
-    side *= OVERSAMPLING if aligned else 1
-    links = {"resized": "pixels"} | ({"ratio": "aspect"} if aligned else {})
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"The model's weights take {size / 2**30:.1f} GiB, and one ONNX file holds 2 GiB at most.")
+
+
+def graph_of(probabilities: Callable[[Tensor], Tensor], reading: Reading, classes: Sequence[str]) -> bytes:
+    side = reading.side * (OVERSAMPLING if reading.aligned else 1)
+    links = {"resized": "pixels"} | ({"ratio": "aspect"} if reading.aligned else {})
     example = (torch.zeros(1, 3, side, side, dtype=torch.uint8), torch.ones(1))[: len(links)]
-    graph = _Graph(probabilities).eval()
-    with without_bfloat16(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        graph(*example)  # Whatever a learner computes or loads on first use must not be traced.
-        names: dict[str, Any] = {"input_names": list(links.values()), "output_names": ["probabilities"]}
-        program = torch.onnx.export(graph, example, opset_version=OPSET, verbose=False, **names)
-    assert program
-    network = program.model_proto
-    resize = "".join(_RESIZE.format(m=n - 1, n=n, axis=4 - n, sides=", ".join(["side"] * n)) for n in (1, 2))
+    network = _traced(_Graph(probabilities).eval(), example, list(links.values()))
+    steps = enumerate(("halfway_rows, halfway_columns", "side, side"), 1)
+    resize = "".join(_RESIZE.format(m=n - 1, n=n, sides=sides) for n, sides in steps)
     before = onnx.parser.parse_model(_BEFORE.format(ir=network.ir_version, opset=OPSET, side=side, resize=resize))
     model = onnx.compose.merge_models(before, network, list(links.items()), outputs=["probabilities"])
     _add_label(model.graph, classes)
-    onnx.helper.set_model_props(model, {"classes": json.dumps(list(classes))})
-    with atomic(path) as scratch:
-        scratch.write_bytes(model.SerializeToString())
+    about = {"classes": list(classes), "reading": {"side": reading.side, "scale": reading.scale}}
+    onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in about.items()})
+    return model.SerializeToString()
+
+
+def _traced(graph: nn.Module, example: tuple[Tensor, ...], inputs: list[str]) -> onnx.ModelProto:
+    names: dict[str, Any] = {"input_names": inputs, "output_names": ["probabilities"]}
+    with without_bfloat16(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        graph(*example)  # Whatever a learner computes or loads on first use must not be traced.
+        logging.disable()  # The exporter's account of a failure takes hundreds of lines.
+        try:
+            with redirect_stderr(io.StringIO()):
+                program = torch.onnx.export(graph, example, opset_version=OPSET, verbose=False, **names)
+        except torch.onnx.OnnxExporterError as error:
+            raise ValueError(f"This model cannot be written as ONNX: {root_cause(error).splitlines()[0]}") from None
+        finally:
+            logging.disable(logging.NOTSET)
+    assert program
+    check_size(
+        sum(each.const_value.nbytes for each in program.model.graph.initializers.values() if each.const_value)
+    )
+    ClearMetadataAndDocStringPass()(program.model)  # Each node names the file and line that it came from.
+    return program.model_proto
 
 
 def _add_label(graph: onnx.GraphProto, classes: Sequence[str]) -> None:

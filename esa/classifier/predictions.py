@@ -11,8 +11,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from esa.data.depth import Scale
-from esa.data.pictures import NEARLY_BLACK, Unreadable, darkness_warnings, read_each
+from esa.classifier.reading import Reading
+from esa.data.decoding import Unreadable
+from esa.data.pictures import NEARLY_BLACK, darkness_warnings, each_file
 from esa.progress import counted
 
 FILES_AT_ONCE = 512
@@ -22,27 +23,24 @@ COLUMNS = ["path", *(name + rank for rank in RANKS for name in ("label", "confid
 
 def prediction_table(
     files: Sequence[Path],
-    side: int,
+    reading: Reading,
     classes: Sequence[str],
-    probabilities: Callable[[Tensor], Tensor | tuple[Tensor, Tensor]],
-    scale: Scale | None = None,
-    aligned: bool = False,
+    verdicts: Callable[[Tensor], tuple[Tensor, Tensor]],
 ) -> pd.DataFrame:
-    """`probabilities` may also give a flag for each image that is unfamiliar."""
+    """`verdicts` gives each image's probabilities, and whether it is unfamiliar."""
     rows: list[dict[str, Any]] = [{"path": str(path), "problem": "", "unfamiliar": False} for path in files]
     dark = []
     with counted(None, "Predicting", total=len(files)) as bar:
         for start in range(0, len(files), FILES_AT_ONCE):
             pictures, chunk = {}, range(start, min(start + FILES_AT_ONCE, len(files)))
-            for index, picture in enumerate(read_each(files[start : chunk.stop], side, scale, aligned), start):
+            for index, picture in enumerate(each_file(reading.pixels, files[start : chunk.stop]), start):
                 if isinstance(picture, Unreadable):
                     rows[index]["problem"] = str(picture)
                 else:
                     pictures[index] = picture
             if pictures:
                 images = torch.from_numpy(np.stack(list(pictures.values()))).permute(0, 3, 1, 2)
-                found = probabilities(images)
-                shares, unfamiliar = found if isinstance(found, tuple) else (found, torch.zeros(0))
+                shares, unfamiliar = verdicts(images)
                 for index in compress(pictures, unfamiliar):
                     rows[index]["unfamiliar"] = True
                 best = shares.topk(min(len(RANKS), len(classes)))

@@ -22,12 +22,14 @@ class Correction:
     """The path of each image whose label changed, with the old and the new one."""
     skipped: pd.DataFrame
     """The path of each file that was left out, and the reason."""
+    notes: Sequence[str] = ()
+    """Sentences on class names that were read as others, or that look like others."""
 
     @property
     def summary(self) -> str:
         moves = Counter(zip(self.moved["old"], self.moved["new"], strict=True))
         lines = [f"{count:,} from {old!r} to {new!r}." for (old, new), count in moves.most_common()]
-        return "\n".join([f"Corrected: {len(self.moved):,}. Skipped: {len(self.skipped):,}.", *lines])
+        return "\n".join([f"Corrected: {len(self.moved):,}. Skipped: {len(self.skipped):,}.", *lines, *self.notes])
 
     def __repr__(self) -> str:
         return self.summary

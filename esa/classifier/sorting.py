@@ -1,19 +1,17 @@
 """Copies of images in a folder per predicted class, for a person to fix in a file manager and then learn."""
 
-import re
 import shutil
 from collections import Counter
-from itertools import count
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from esa.data.folders import TO_REVIEW, visible
-from esa.data.names import class_name
-from esa.files import check_writable, naming
+from esa.data.folders import visible
+from esa.data.names import TO_REVIEW, class_name, folder_name
+from esa.files import atomic_folder, check_writable, create
 
 UNFAMILIAR, UNSURE = TO_REVIEW
-_NOT_IN_A_FOLDERS_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f]|^\.|\.$')
 
 
 def check_target(folder: Path, images: Path) -> None:
@@ -28,18 +26,26 @@ def check_target(folder: Path, images: Path) -> None:
 def sort_into(folder: Path, predictions: pd.DataFrame, unsure_below: float) -> None:
     """Unfamiliar and unsure images go apart, under the model's best guess."""
     table = predictions[predictions["problem"] == ""]
-    alike = Counter(class_name(name).casefold() for name in set(table["label"]))
-    for name in sorted(set(table["label"])):
-        if _NOT_IN_A_FOLDERS_NAME.search(name) or name in TO_REVIEW or alike[class_name(name).casefold()] > 1:
-            raise ValueError(f"The class {name!r} cannot have a folder of its own on every system. Rename it.")
-    for path, label, confidence, unfamiliar in table[["path", "label", "confidence", "unfamiliar"]].to_numpy():
-        apart = UNFAMILIAR if unfamiliar else UNSURE if confidence < unsure_below else ""
-        _copy(Path(path), folder / apart / label)
+    folders, tried = _folders(table["label"]), Counter[Path]()
+    with atomic_folder(folder) as scratch:
+        for path, label, confidence, unfamiliar in table[["path", "label", "confidence", "unfamiliar"]].to_numpy():
+            apart = UNFAMILIAR if unfamiliar else UNSURE if confidence < unsure_below else ""
+            _copy(Path(path), scratch / apart / folders[label], tried)
 
 
-def _copy(image: Path, folder: Path) -> None:
+def _folders(labels: Iterable[str]) -> dict[str, str]:
+    """Windows and macOS take names that differ only in their case for one."""
+    names = {label: class_name(label) for label in labels}
+    alike = Counter(name.casefold() for name in names.values())
+    return {label: folder_name(name, taken=alike[name.casefold()] > 1) for label, name in names.items()}
+
+
+def _copy(image: Path, folder: Path, tried: Counter[Path]) -> None:
+    """`tried` counts the numbers that each name has had, so that many files of one name take no longer."""
     folder.mkdir(parents=True, exist_ok=True)
-    names = (image.name if n == 1 else f"{image.stem} ({n}){image.suffix}" for n in count(1))
-    target = next(folder / name for name in names if not (folder / name).exists())
-    with naming(target):
-        shutil.copyfile(image, target)
+    target = plain = folder / image.name
+    while target.exists():
+        tried[plain] += 1
+        target = plain.with_stem(f"{image.stem} ({tried[plain] + 1})")
+    create(target, like=image)
+    shutil.copyfile(image, target)

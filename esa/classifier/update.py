@@ -27,7 +27,7 @@ class Update:
     calibrated_on: int
     """The number of held-out images behind the confidences."""
     doubts: Sequence[str] = ()
-    """Sentences on what else may be wrong: images that are nearly black, or a recall that near-copies flatter."""
+    """Sentences on anything else: former class names, nearly black images, or a recall that near-copies flatter."""
 
     @property
     def images(self) -> int:

@@ -6,24 +6,30 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from esa.files import atomic, cache_folder
-from esa.stems.pretrained import MODEL_SUFFIXES, local_folder
+from esa.stems.hub import is_needed, local_folder
+
+Files = dict[str, Tensor]
 
 
-def pack(weights: str) -> dict[str, Tensor]:
-    files = sorted(path for path in local_folder(weights).iterdir() if path.suffix in MODEL_SUFFIXES)
-    return {path.name: torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8) for path in files}
+def pack(weights: str) -> Files:
+    files = sorted(path for path in local_folder(weights).iterdir() if is_needed(path.name))
+    return {path.name: torch.from_numpy(np.fromfile(path, np.uint8)) for path in files}
 
 
-def unpack(files: dict[str, Tensor]) -> str:
+def needed(files: Files) -> Files:
+    """An older model file may hold others too. No name that is needed leads out of a folder."""
+    return {name: content for name, content in files.items() if is_needed(name)}
+
+
+def unpack(files: Files) -> str:
     """A folder that holds these files: in the cache, or else a temporary one."""
     digest = hashlib.sha256()
-    for name, content in files.items():
-        if Path(name).name != name or Path(name).suffix not in MODEL_SUFFIXES:
-            raise ValueError(f"A model's weights cannot include a file named {name!r}.")
+    for content in files.values():
         digest.update(content.numpy().data)
     try:
         return _written(files, cache_folder() / "weights" / digest.hexdigest()[:16])
@@ -32,7 +38,8 @@ def unpack(files: dict[str, Tensor]) -> str:
         return _written(files, Path(folder))
 
 
-def _written(files: dict[str, Tensor], folder: Path) -> str:
+def _written(files: Files, folder: Path) -> str:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # The model may be private.
     for name, content in files.items():
         if not (folder / name).is_file() or (folder / name).read_bytes() != content.numpy().tobytes():
             with atomic(folder / name) as scratch:

@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import pandas as pd
 from esa.files import PathLike, atomic
 
 Synonyms = Mapping[str, Sequence[str]]
+Rows = list[tuple[int, dict[str, str]]]
 _DELIMITERS = ",;\t"
 _END = "\uffff"  # No text holds it. As a last row, it shows whether the last quote was closed.
 _OTHER_FILES = {
@@ -23,6 +24,10 @@ _OTHER_FILES = {
 }
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+class NoHeader(ValueError):
+    pass
 
 
 def _as_text(cell: object) -> object:
@@ -44,21 +49,47 @@ def write_csv(table: pd.DataFrame, path: PathLike, for_excel: bool = True) -> No
         scratch.write_bytes(csv_bytes(table, for_excel))
 
 
-def read_csv(
-    path: PathLike, columns: Sequence[str], synonyms: Synonyms | None = None
-) -> list[tuple[int, dict[str, str]]]:
+def read_csv(path: PathLike, columns: Sequence[str], synonyms: Synonyms | None = None) -> Rows:
     """The line number and cells of each row under the first header that names all the `columns`."""
     text = _text_of(Path(path))
     for delimiter in _DELIMITERS:
-        reader = csv.reader([*io.StringIO(text), _END], delimiter=delimiter, skipinitialspace=True)
+        reader = _reader(text, delimiter)
         with suppress(csv.Error):  # A quote that never closes, under this delimiter.
             for row in reader:
-                header = _header([cell.strip() for cell in row], synonyms or {})
+                header = _header(row, synonyms or {})
                 if set(columns) <= set(header) and not _is_title(header, text, reader.line_num, synonyms or {}):
                     if twice := [name for name in columns if header.count(name) > 1]:
                         raise ValueError(f"{path} has two columns that could be the {twice[0]}. Rename one.")
                     return list(_rows(path, reader, header, columns))
-    raise ValueError(f"{path} is not a CSV file with the columns {', '.join(columns)}.")
+    raise NoHeader(f"{path} is not a CSV file with the columns {', '.join(columns)}.")
+
+
+def read_unheaded(path: PathLike, is_data: Callable[[str], bool], skip_heading: bool = False) -> Rows:
+    """The rows from the first that has such a cell, under the column names 1, 2, 3 …"""
+    text, widths = _text_of(Path(path)), {}
+    for delimiter in _DELIMITERS:
+        reader, above = _reader(text, delimiter), 0
+        with suppress(csv.Error):
+            for row in reader:
+                if any(map(is_data, row)):
+                    widths[above, delimiter] = max(place for place, cell in enumerate(row, 1) if cell.strip())
+                if any(map(is_data, row)) or (any(map(str.strip, row)) and not skip_heading):
+                    break
+                above += 1
+    if not widths:
+        return []
+    (above, delimiter), width = max(widths.items(), key=lambda each: each[1])
+    reader, header = _reader(text, delimiter), [str(place + 1) for place in range(width)]
+    list(islice(reader, above))
+    return list(_rows(path, reader, header, header))
+
+
+def _reader(text: str, delimiter: str) -> Any:
+    return csv.reader([*io.StringIO(text), _END], delimiter=delimiter, skipinitialspace=True)
+
+
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.strip().lower())
 
 
 def _text_of(path: Path) -> str:
@@ -101,7 +132,7 @@ def whole_number(path: PathLike, line: int, column: str, cell: str) -> int:
 
 def _header(row: list[str], synonyms: Synonyms) -> list[str]:
     """The cells as column names. A synonym counts only where the proper name is absent."""
-    names = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in row]
+    names = [column_name(cell) for cell in row]
     proper = {other: name for name, others in synonyms.items() if name not in names for other in others}
     return [proper.get(name, name) for name in names]
 
@@ -113,7 +144,7 @@ def _is_title(header: list[str], text: str, line: int, synonyms: Synonyms) -> bo
         return False
     below = next((row for row in text.split("\n")[line:] if row.strip(_DELIMITERS + '" ')), "")
     readings = (next(csv.reader([below], delimiter=each, skipinitialspace=True)) for each in _DELIMITERS)
-    return any(names <= set(_header([cell.strip() for cell in row], synonyms)) for row in readings)
+    return any(names <= set(_header(row, synonyms)) for row in readings)
 
 
 def _cells(path: PathLike, line: int, header: list[str], cells: list[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -104,8 +104,8 @@ class Dataset:
     test: Images
     whole: "Dataset | None" = None
     """Set on a validation copy: the dataset that it was cut from."""
-    former: "Callable[[], Dataset] | None" = None
-    """Reads the same files as release 0.1.0 did, for the splits that were saved with it."""
+    former: "Sequence[Callable[[], Dataset]]" = ()
+    """Each reads the same files as an earlier release did, for the splits that were saved with it."""
     scale: Scale | None = None
     """How its files' pixels of more than 8 bits were read."""
 

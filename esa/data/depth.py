@@ -23,6 +23,11 @@ class Scale(NamedTuple):
         """Whether `other` sticks out by more than this scale's whole span."""
         return max(self.black - other.black, other.white - self.white) > self.white - self.black
 
+    def widened_for(self, own: "Scale") -> "Scale":
+        """The scale on which an image of this range is read: stretched just so far that little of it is cut off."""
+        slack = OVERSHOOT * (self.white - self.black)
+        return Scale(min(self.black, own.black + slack), max(self.white, own.white - slack))
+
     def as_bytes(self, values: np.ndarray) -> np.ndarray:
         values = np.nan_to_num(values.astype(np.float32), nan=self.black).clip(*self) - self.black
         return (values * (255 / (self.white - self.black))).round().astype(np.uint8)

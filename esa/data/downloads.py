@@ -9,6 +9,7 @@ import numpy as np
 import requests
 from tqdm import tqdm
 
+from esa.checks import root_cause
 from esa.data.dataset import Dataset, Images
 from esa.files import atomic
 from esa.progress import terminal
@@ -73,7 +74,7 @@ def download(file: Path, md5: str | None, urls: list[str]) -> None:
                     raise OSError("its checksum is wrong")
             return
         except OSError as error:
-            failures.append(f"{url}: {'no connection' if isinstance(error, requests.ConnectionError) else error}")
+            failures.append(f"{url}: {root_cause(error)}")
     raise OSError("; ".join(failures))
 
 

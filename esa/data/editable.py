@@ -1,11 +1,10 @@
-"""CSV files that a person is meant to edit. Writing one again must not wipe out their work."""
+"""The one way to write output for people. It never replaces a file that it did not write, or that was edited."""
 
 import hashlib
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
-import pandas as pd
-
-from esa.data.csvfile import csv_bytes
 from esa.files import PathLike, atomic, check_writable
 
 
@@ -30,9 +29,10 @@ def check_unedited(path: PathLike, coming: bytes = b"") -> Path:
     return file
 
 
-def write_editable(table: pd.DataFrame, path: PathLike) -> None:
-    content = csv_bytes(table)
-    file = check_unedited(path, content)
-    with atomic(_receipt(file)) as receipt, atomic(file) as scratch:
-        receipt.write_bytes(_digest(content))
-        scratch.write_bytes(content)
+def write_outputs(contents: Mapping[Path, bytes], like: Path | None = None) -> None:
+    """No file is replaced until all have been checked and written. New ones get the permissions of `like`."""
+    files = {check_unedited(path, content): content for path, content in contents.items()}
+    with ExitStack() as stack:
+        for file, content in files.items():
+            stack.enter_context(atomic(_receipt(file))).write_bytes(_digest(content))
+            stack.enter_context(atomic(file, None if file.exists() else like)).write_bytes(content)

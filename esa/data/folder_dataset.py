@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from esa.data.dataset import Dataset, Images
+from esa.data.decoding import Unreadable, opened, scale_of
 from esa.data.depth import Scale
 from esa.data.folders import labelled_files, visible
 from esa.data.names import similar_names
-from esa.data.pictures import NEARLY_BLACK, SIDE, Unreadable, darkness_warnings, opened, read_picture, scale_of
+from esa.data.pictures import FORMER, NEARLY_BLACK, SIDE, TODAY, Rules, darkness_warnings, read_picture
 from esa.data.scenes import Scenes, stacked, thumbnail
 from esa.files import version_of
 
@@ -33,23 +34,22 @@ def from_folder(name: str) -> Dataset:
 
 @lru_cache(maxsize=2)
 def _read(name: str, listings: tuple[Listing, ...], _versions: object) -> Dataset:
-    scale = scale_of(path for path, label in listings[0] if label)
-    return replace(
-        _dataset(name, listings, scale, by_scene=True), former=partial(_dataset, name, listings), scale=scale
-    )
+    former = [partial(_dataset, name, listings, rules, earliest) for earliest in (False, True) for rules in FORMER]
+    return replace(_dataset(name, listings), former=former)
 
 
-def _dataset(
-    name: str, listings: tuple[Listing, ...], scale: Scale | None = None, by_scene: bool = False
-) -> Dataset:
+def _dataset(name: str, listings: tuple[Listing, ...], rules: Rules = TODAY, earliest: bool = False) -> Dataset:
+    """The `earliest` splits were made without a scale, and with a test set that took no heed of near-copies."""
+    scale = None if earliest else scale_of((path for path, label in listings[0] if label), rules.formerly)
     size = _common_size([path for listing in listings for path, label in listing if label])
-    parts = [_images(name, listing, size, scale) for listing in listings]
+    parts = [_images(name, listing, size, scale, rules) for listing in listings]
     if all((pixels == pixels[..., :1]).all() for pixels, _, _ in parts):
         parts = [(pixels[..., :1], labels, files) for pixels, labels, files in parts]
     images = [replace(Images.of(pixels, labels), files=files) for pixels, labels, files in parts]
     for one, other in similar_names({label for each in images for label in each.sizes}):
         warnings.warn(f"{name} has the classes {other!r} and {one!r}. Are they one?", stacklevel=2)
-    return Dataset(name, images[0], images[1]) if len(images) == 2 else _with_test_set(name, images[0], by_scene)
+    train, test = images if len(images) == 2 else _with_test_set(name, images[0], by_scene=not earliest)
+    return Dataset(name, train, test, scale=scale)
 
 
 def _common_size(paths: list[Path]) -> tuple[int, int]:
@@ -62,14 +62,14 @@ def _common_size(paths: list[Path]) -> tuple[int, int]:
 
 
 def _images(
-    name: str, listing: Listing, size: tuple[int, int], scale: Scale | None
+    name: str, listing: Listing, size: tuple[int, int], scale: Scale | None, rules: Rules
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     pixels, labels, files, skipped, dark = [], [], [], [], []
     for path, label in listing:
         try:
             if not label:
                 raise Unreadable("not in a class's folder")
-            pixels.append(read_picture(path, size, scale))
+            pixels.append(read_picture(path, size, scale, rules=rules))
             labels.append(label)
             files.append(path)
             dark += [path] if pixels[-1].max() < NEARLY_BLACK else []
@@ -82,7 +82,7 @@ def _images(
     return np.stack(pixels), np.array(labels), np.array(files)
 
 
-def _with_test_set(name: str, images: Images, by_scene: bool) -> Dataset:
+def _with_test_set(name: str, images: Images, by_scene: bool) -> tuple[Images, Images]:
     # A copy of an image must not end up on both sides.
     order = np.argsort(images.labels, kind="stable")
     images = images[order[np.unique(images.ids[order], return_index=True)[1]]]
@@ -94,4 +94,4 @@ def _with_test_set(name: str, images: Images, by_scene: bool) -> Dataset:
         tested[[rows[each] for each in chosen]] = True
     if not tested.any():
         raise ValueError(f"{name} is too small for a test set: no class has {TESTED_ONE_IN} different scenes.")
-    return Dataset(name, images[~tested], images[tested])
+    return images[~tested], images[tested]

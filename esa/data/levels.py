@@ -2,28 +2,55 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
+from itertools import zip_longest
 from pathlib import Path
 
-from esa.data.names import class_name
-from esa.data.pictures import has_image_suffix
+from esa.data.decoding import has_image_suffix
+from esa.data.names import class_name, class_of_folder
 
 PARTS = {"train", "test", "val", "valid", "validation", "training", "testing", "eval"}
+_WORDS_FOR_A_CLASS = {"class", "c", "n", "label", "category", "cat", "type", "species", "sp", "taxon"}
 
 
 def _is_part(name: str) -> bool:
     return bool(PARTS.intersection(re.findall(r"[a-z]+", name.lower())))
 
 
-def check_level(root: Path, files: Iterable[Path], known: Collection[str] = ()) -> None:
-    """Refuse a folder whose own folders are not the classes. `known` holds those that were learned before."""
-    trails = {file.parts[len(root.parts) : -1] for file in files if has_image_suffix(file)} - {()}
+def check_level(root: Path, folders: Mapping[Path, tuple[str, ...]], known: Collection[str] = ()) -> None:
+    """Refuse a folder whose own folders may not be the classes.
+
+    `folders` gives those between it and each file, and `known` the classes that were learned before.
+    """
+    trails = {trail for file, trail in folders.items() if trail and has_image_suffix(file)}
     if wrong := _by_known_classes(root, trails, known) or _by_layout(root, trails, known):
         reason, folder = wrong
         raise ValueError(
             f"{root} {reason}. Give the folder that has a folder for each class, such as {folder}. "
-            "If these are the classes that you meant, list the images and their labels in a CSV file."
+            "Or say how many folders down the classes lie, as in --level 1."
         )
+    if groups := _possible_groups(trails, known):
+        deepest = max(sorted(groups), key=len)
+        choices = " or ".join(
+            f"--level {depth} for classes such as {name!r}" for depth, name in enumerate(deepest, 1)
+        )
+        raise ValueError(f"{root} has folders within folders, and either could be the classes. Give {choices}.")
+
+
+def _possible_groups(trails: set[tuple[str, ...]], known: Collection[str]) -> list[tuple[str, ...]]:
+    """Within a class, folders are parts of a dataset, dates, or one word with a number, such as camera1."""
+    nested = [trail for trail in trails if trail[1:] and class_of_folder(class_name(trail[0])) not in known]
+    for names in zip_longest(*(trail[1:] for trail in nested)):
+        inner = {name for name in names if name and not _is_part(name) and not _is_date(name)}
+        words = {re.sub(r"[\W\d_]", "", name.lower()) for name in inner}
+        numbered = len(words) == 1 and words.isdisjoint({"", *_WORDS_FOR_A_CLASS})
+        if (len(inner) > 1 and not numbered) or any(class_name(name) in known for name in inner):
+            return nested
+    return []
+
+
+def _is_date(name: str) -> bool:
+    return bool(re.match(r"(19|20)\d\d[-_. ]?[01]\d", name))
 
 
 def _by_known_classes(root: Path, trails: set[tuple[str, ...]], known: Collection[str]) -> tuple[str, Path] | None:
@@ -48,7 +75,7 @@ def _by_layout(root: Path, trails: set[tuple[str, ...]], known: Collection[str])
     if (len(parts) > 1 and 2 * len(parts) >= len(below)) or (nested and set(nested) <= set(parts)):
         reason = "holds parts of a dataset, not classes"
         top = min(parts, key=lambda name: "train" not in name.lower())
-    elif nested and all(re.match(r"(19|20)\d\d[-_. ]?[01]\d", top) for top in nested):
+    elif nested and all(map(_is_date, nested)):
         reason, top = "holds dates, not classes", nested[0]
     elif len(below) == 1 and not known and len(below[top := next(iter(below))] - {()}) > 1:
         reason = "holds one folder, with several in it"

@@ -12,6 +12,7 @@ from PIL import Image
 
 from esa.data.dataset import Dataset, Images
 from esa.data.folder_dataset import NATIVE_SIDES, RESIZED
+from esa.data.pictures import FORMER, TODAY, Rules
 from esa.files import version_of
 
 MAX_GIGABYTES = 16
@@ -24,19 +25,19 @@ def from_npz(name: str, file: Path) -> Dataset:
 
 @lru_cache(maxsize=3)
 def _read(name: str, file: Path, _version: object) -> Dataset:
-    data = _as_stored(name, file)
+    stored = partial(_as_stored, name, file)
+    data = stored()
     if max(data.train.pixels.shape[1:3]) in NATIVE_SIDES:
         return data
-    return replace(
-        data, train=_resized(data.train), test=_resized(data.test), former=partial(_as_stored, name, file)
-    )
+    return replace(_resized(data, TODAY), former=[lambda: _resized(stored(), FORMER[1]), stored])
 
 
-def _resized(images: Images) -> Images:
-    pictures = (Image.fromarray(each if each.shape[2] == 3 else each[..., 0]) for each in images.pixels)
-    return Images.of(
-        np.stack([np.asarray(each.resize(RESIZED, Image.Resampling.BICUBIC)) for each in pictures]), images.labels
-    )
+def _resized(data: Dataset, rules: Rules) -> Dataset:
+    def resized(images: Images) -> Images:
+        pictures = (Image.fromarray(each if each.shape[2] == 3 else each[..., 0]) for each in images.pixels)
+        return Images.of(np.stack([np.asarray(rules.squeezed(each, RESIZED)) for each in pictures]), images.labels)
+
+    return Dataset(data.name, resized(data.train), resized(data.test))
 
 
 def _as_stored(name: str, file: Path) -> Dataset:

@@ -21,8 +21,8 @@ def thumbnail(pixels: np.ndarray) -> bytes:
     return picture.resize((SIDE, SIDE), Image.Resampling.BOX).convert("L").tobytes()
 
 
-def stacked(thumbnails: Iterable[bytes]) -> Tensor:
-    return torch.from_numpy(np.frombuffer(bytearray().join(thumbnails), np.uint8)).view(-1, SIDE * SIDE)
+def stacked(thumbnails: Iterable[bytes], size: int = SIDE * SIDE) -> Tensor:
+    return torch.from_numpy(np.frombuffer(bytearray().join(thumbnails), np.uint8)).view(-1, size)
 
 
 class Scenes:

@@ -15,6 +15,7 @@ from esa.data.downloads import CONNECT_SECONDS, TORCHVISION, from_torchvision
 from esa.data.folder_dataset import from_folder
 from esa.data.npz import from_npz
 from esa.data.pictures import SIDE, read_all
+from esa.data.suitability import check_alignable
 from esa.files import PathLike, atomic, cache_folder, data_folder, version_of
 
 NETWORK_TIMEOUT_SECONDS = CONNECT_SECONDS
@@ -46,6 +47,8 @@ def read_again(data: Dataset, side: int, aligned: bool) -> Dataset:
             raise ValueError(
                 f"The options align_objects and image_side need a folder of images, and {data.name} is none."
             )
+        if aligned:
+            check_alignable(data.name, list(images.files), data.scale)
         parts.append(replace(images, pixels=read_all(images.files, side or SIDE, data.scale, aligned)))
     return Dataset(data.name, parts[0], parts[1])
 

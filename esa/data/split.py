@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from esa.checks import unknown
-from esa.data.csvfile import read_csv, whole_number, write_csv
+from esa.data.csvfile import csv_bytes, read_csv, whole_number
 from esa.data.dataset import Dataset, Images, fingerprint
+from esa.data.editable import write_outputs
 from esa.data.names import class_name, spellings
 from esa.files import PathLike, check_format, version_of
 
@@ -70,10 +72,13 @@ class Split:
 
     def save(self, path: PathLike, rows: bool = False) -> None:
         """Write the split as CSV. `rows` adds each image's row number (from 0) in your copy of the data."""
+        write_outputs({Path(path): self.as_csv(rows)})
+
+    def as_csv(self, rows: bool = False) -> bytes:
         if rows and self.data.whole:
             raise ValueError("A validation copy has its own row numbers. Save it without rows.")
         table = self.members if rows else self.members.drop(columns="row")
-        write_csv(table.assign(format=FORMAT), path, for_excel=False)
+        return csv_bytes(table.assign(format=FORMAT), for_excel=False)
 
 
 def members_fingerprint(members: Iterable[Sequence[object]]) -> str:
@@ -119,9 +124,8 @@ def load_split(path: PathLike, data: Dataset) -> Split:
     """Read a split file, and find its images in `data` by their content."""
     members = read_members(path)
     wanted = {image for _, _, image in members.values()}
-    if data.former and wanted - set(data.train.ids.tolist()):
-        former = data.former()
-        data = data if wanted - set(former.train.ids.tolist()) else former
+    readings = chain([data], (read() for read in data.former))
+    data = next((each for each in readings if wanted <= set(each.train.ids.tolist())), data)
     unused = _rows_by_image(data)
     tasks: dict[int, list[int]] = defaultdict(list)
     spelled = spellings(data.train.sizes)

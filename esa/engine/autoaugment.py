@@ -8,7 +8,6 @@ from torch import Tensor
 from esa.engine.batches import Pool, look_up, shuffle
 from esa.streams import OwnDraws, generator
 
-REVISION = 2
 # A draw of the policy costs many small operations, however few its images. Those that share one are taken from all
 # over the epoch, so one draw for each step still gives every batch dozens of different ones.
 IMAGES_PER_DRAW = 128

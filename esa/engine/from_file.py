@@ -4,20 +4,23 @@ import hashlib
 import inspect
 import linecache
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from copy import deepcopy
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
 from torch import nn
 
-from esa.engine.helpers import forget_if_edited, helpers_of
+from esa.engine.helpers import forget, forget_if_edited, helpers_of, variables_in
 from esa.engine.learner import Learner
+from esa.engine.reads import Reads, are_unchanged, noting_reads
+from esa.streams import seeded
 
 _sent: ContextVar[dict[str, str] | None] = ContextVar("sent", default=None)
+_executed: dict[tuple[str, str], tuple[ModuleType, Reads]] = {}
 defined: dict[str, type[Learner]] = {}
 """The method that each file gave when it last ran. Tables look here, since showing a run must run no file."""
 
@@ -41,9 +44,10 @@ def _read(name: str) -> str:
 
 
 def source_digest(source: str) -> str:
-    """Of a file's text, and of the user's modules that it imports."""
+    """Of a file's text, of the user's modules that it imports, and of the variables that they name."""
     helpers = [source_of(str(file)) for files in helpers_of(source, source_of).values() for file in files]
-    return hashlib.sha256("\0".join([source, *helpers]).encode()).hexdigest()[:16]
+    variables = [each for text in (source, *helpers) for each in variables_in(text)]
+    return hashlib.sha256("\0".join([source, *helpers, *variables]).encode()).hexdigest()[:16]
 
 
 @contextmanager
@@ -57,19 +61,44 @@ def sources_sent(sources: Mapping[str, str]) -> Iterator[None]:
 
 
 def execute(name: str, source: str) -> ModuleType:
-    """Run the file's text. `import` could serve an older version."""
-    return _executed(name, source, source_digest(source))
+    """Run the file's text, once for the same inputs. `import` could serve an older version."""
+    key = name, source_digest(source)
+    if key not in _executed or not are_unchanged(_executed[key][1]):
+        helpers = helpers_of(source, source_of)
+        (forget if key in _executed else forget_if_edited)(helpers)
+        with noting_reads() as reads, seeded("file"):
+            module = _run(name, source)
+        _executed[key] = module, reads
+    return _executed[key][0]
 
 
-@cache
-def _executed(name: str, source: str, digest: str) -> ModuleType:
-    forget_if_edited(helpers_of(source, source_of))
-    module = ModuleType(f"esa_file_{digest}")
+def read_by(names: Iterable[str]) -> Reads:
+    """What these files, and the modules that they import, read as they were run."""
+    reads = Reads()
+    for name in names:
+        execute(name, source := source_of(name))
+        reads |= _executed[name, source_digest(source)][1]
+    return reads
+
+
+def _run(name: str, source: str) -> ModuleType:
+    module = ModuleType(f"esa_file_{source_digest(source)}")
     module.__file__ = name
     sys.modules[module.__name__] = module
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     exec(compile(source, name, "exec"), vars(module))
     return module
+
+
+def fresh_method(name: str) -> type[Learner]:
+    """From a new run of the file, so that nothing at its top level lasts from one training to the next."""
+    return method_in(_run(name, source_of(name)))
+
+
+def fresh_network(name: str, shape: Sequence[int]) -> nn.Module:
+    """Likewise. It is copied too, since a module that the file imports may hold on to it."""
+    network_in(name)
+    return deepcopy(_run(name, source_of(name)).network(tuple(shape)))
 
 
 def define(name: str, source: str) -> type[Learner]:

@@ -1,6 +1,8 @@
 """The user's own modules that a Python file imports. They decide a run as much as the file does."""
 
 import ast
+import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -44,11 +46,23 @@ def helpers_of(source: str, read: Callable[[str], str]) -> dict[str, list[Path]]
     return {name: found[name] for name in sorted(found) if found[name]}
 
 
+def variables_in(source: str) -> list[str]:
+    """The environment's variables that the code names, with their values."""
+    names = re.findall(r"""(?:environ|getenv)(?:\.get)?\s*[\[(]\s*["'](\w+)["']""", source)
+    return [f"{name}={os.environ[name]}" for name in names if name in os.environ]
+
+
 def forget_if_edited(helpers: dict[str, list[Path]]) -> None:
-    """Make the next import read them afresh, if one was edited while this process ran."""
-    if edited := [file for files in helpers.values() for file in files if file.stat().st_mtime > _STARTED]:
-        for file in edited:  # Python takes a compiled file of the same second and size to be current.
-            with suppress(OSError):
-                Path(cache_from_source(str(file))).unlink()
-        for name in [name for name in sys.modules if name.partition(".")[0] in helpers]:
-            del sys.modules[name]
+    """Forget them if one was edited while this process ran, or if it depends on the environment."""
+    files = [file for files in helpers.values() for file in files]
+    if any(file.stat().st_mtime > _STARTED or variables_in(file.read_text(errors="replace")) for file in files):
+        forget(helpers)
+
+
+def forget(helpers: dict[str, list[Path]]) -> None:
+    """Make the next import read them afresh."""
+    for file in (file for files in helpers.values() for file in files if file.stat().st_mtime > _STARTED):
+        with suppress(OSError):  # Python takes a compiled file of the same second and size to be current.
+            Path(cache_from_source(str(file))).unlink()
+    for name in [name for name in sys.modules if name.partition(".")[0] in helpers]:
+        del sys.modules[name]

@@ -1,7 +1,8 @@
 """The interface that every method implements, gradient-trained or not."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -48,6 +49,14 @@ class Learner(ABC):
         """For image files of one object on a plain background: crop to it, and turn its long axis upright."""
         image_side: Annotated[int, Field(ge=16, le=512)] | Literal[0] = added(0)
         """The pixels along each side at which image files are read; 0 for the usual number."""
+
+        def in_task(self, task: int) -> Self:
+            """The settings that hold in that task, counted from 1."""
+            return self
+
+        def idle(self) -> dict[str, str]:
+            """The settings that have no effect beside the others, each with what it needs."""
+            return {}
 
         @classmethod
         def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -104,13 +113,20 @@ class Learner(ABC):
         labels = torch.tensor([columns[name] for name in task.labels])
         counts = labels.bincount(minlength=len(self.classes))
         self.counts = torch.cat([F.pad(self.counts, (0, len(novel))), counts[None]])
-        given = self.settings
-        if given.per_class:  # Every method reads its limit from the settings.
-            limit = min(given.memory, int(self.counts.sum(0).clamp_max(given.per_class).sum()))
-            self.settings = given.model_copy(update={"memory": limit})
-        with seeded(self.seed, "task", len(self.counts)):
+        with self._settings_of_the_task(), seeded(self.seed, "task", len(self.counts)):
             self.update(task.images, labels)
+
+    @contextmanager
+    def _settings_of_the_task(self) -> Iterator[None]:
+        """Every hook reads the settings, so what differs from task to task is put there."""
+        given = self.settings
+        own = given.in_task(len(self.counts))
         if given.per_class:
+            limit = min(given.memory, int(self.counts.sum(0).clamp_max(given.per_class).sum()))
+            own = own.model_copy(update={"memory": limit})
+        self.settings = own
+        yield
+        if own is not given:
             self.settings = given
 
     @abstractmethod

@@ -62,8 +62,6 @@ class Trained(Stemmed):
 
     def train(self) -> None:
         settings = self.settings
-        if len(self.counts) == 1 and settings.first_task:
-            settings = settings.parse(dict(settings) | settings.first_task)
         optimizer = self.new_optimizer(self.parameter_groups(), settings)
         self.net.train()
         for rows, done in self.scheduled(optimizer, self.batches, settings):

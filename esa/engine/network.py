@@ -70,7 +70,7 @@ def new_backbone(name: str, shape: Sequence[int]) -> tuple[nn.Module, int]:
     """One of the package's networks, or the one that a Python file defines, and its number of features."""
     if not from_file.is_file(name):
         return backbones.build(cast(backbones.Name, name), shape)
-    body = nn.Sequential(backbones.Pixels(0, 1), from_file.network_in(name)(tuple(shape)))
+    body = nn.Sequential(backbones.Pixels(0, 1), from_file.fresh_network(name, shape))
     with torch.no_grad():
         features = body.eval()(torch.zeros(2, *shape))
     if features.ndim != 2:

@@ -34,7 +34,7 @@ class Retrained(Trained):
         return super().scores(images)
 
     def _retrain(self) -> None:
-        with seeded(self.seed, "training", len(self.counts)), torch.enable_grad():
+        with self._settings_of_the_task(), seeded(self.seed, "training", len(self.counts)), torch.enable_grad():
             self.prepare_network(fresh=True)
             self.pool = self.gather(self.memory_images[NO_ROWS], NO_ROWS)
             self.train()

@@ -1,6 +1,6 @@
 """The settings of the loop, which reach every method that trains."""
 
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
@@ -14,6 +14,10 @@ from esa.engine.schedule import Schedule
 from esa.engine.stemmed import Stemmed
 
 ON_A_STEM = ("patches", "pretrained")
+FOR_THE_FIRST_TASK = {
+    *("optimizer", "lr", "momentum", "weight_decay", "clip"),
+    *("epochs", "batch", "schedule", "milestones", "warm_up"),
+}
 
 
 def _known_network(name: str) -> str:
@@ -46,7 +50,7 @@ class LoopSettings(Stemmed.Settings):
     warm_up: Count = added(0)
     """The first epochs, in which the rate climbs to the schedule's. "cosine" and "linear" climb by themselves."""
     first_task: dict[str, Any] = added({})
-    """Other settings of the optimiser and the schedule, for the first task alone."""
+    """Other settings of the optimiser, the batch and the schedule, for the first task alone."""
     clip: Weight = 0.0
     """The largest gradient norm; 0 for no limit."""
     label_smoothing: Share = added(0.0)
@@ -83,6 +87,27 @@ class LoopSettings(Stemmed.Settings):
         if (value == "pretrained") != bool(info.data.get("weights")):
             raise ValueError("weights and the network 'pretrained' go together; use recipe 'pretrained'")
         return value
+
+    @field_validator("first_task")
+    @classmethod
+    def _names_settings(cls, values: dict[str, Any]) -> dict[str, Any]:
+        for name in values.keys() - FOR_THE_FIRST_TASK:
+            raise unknown("setting", name, FOR_THE_FIRST_TASK)
+        if values:
+            LoopSettings.parse(values)
+        return values
+
+    def in_task(self, task: int) -> Self:
+        if task > 1 or not self.first_task:
+            return self
+        values = dict(self)
+        if self.first_task.get("optimizer", self.optimizer) != self.optimizer:
+            del values["lr"]  # A rate that suits one optimiser would wreck another.
+        return self.parse(values | self.first_task)
+
+    def idle(self) -> dict[str, str]:
+        schedules = self.schedule, self.first_task.get("schedule")
+        return super().idle() | ({} if "steps" in schedules else {"milestones": 'the schedule "steps"'})
 
     @property
     def alters_inputs(self) -> bool:

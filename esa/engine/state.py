@@ -4,6 +4,7 @@ import json
 import warnings
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,10 @@ from esa.files import NewerFormat, PathLike, atomic, check_format
 
 FORMAT = 2
 State = dict[str, Any]
+
+
+class Damaged(ValueError):
+    pass
 
 
 def _encode(value: Any, store: Callable[[Tensor], str]) -> Any:
@@ -61,13 +66,12 @@ def count_bytes(state: State) -> int:
     return sum(tensor.nbytes for tensor in _flatten(state)[1].values())
 
 
-def save_state(state: State, path: PathLike) -> None:
+def save_state(state: State, path: PathLike, like: Path | None = None) -> None:
     tree, tensors = _flatten(state)
     layout = json.dumps(tree)
     # Copies, because safetensors refuses tensors that share storage.
     tensors = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
-    with atomic(path) as scratch:
-        scratch.touch()
+    with atomic(path, like) as scratch:
         usual_mode = scratch.stat().st_mode  # safetensors would let only the owner read the file.
         try:
             save_file(
@@ -75,7 +79,8 @@ def save_state(state: State, path: PathLike) -> None:
             )
         except SafetensorError as error:
             raise OSError(f"{path} could not be written: {error}") from None
-        scratch.chmod(usual_mode)
+        with suppress(OSError):  # A network share may refuse.
+            scratch.chmod(usual_mode)
 
 
 def checksum_in(path: PathLike) -> str | None:
@@ -100,7 +105,7 @@ def load_state(path: PathLike) -> State:
     except NewerFormat:
         raise
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{path} is damaged ({error})") from None
+        raise Damaged(f"{path} is damaged ({error})") from None
     return _decode(json.loads(header["layout"]), tensors)
 
 

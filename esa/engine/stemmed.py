@@ -12,6 +12,7 @@ from esa.engine.learner import Learner
 from esa.stems import patches, pretrained
 from esa.stems.cache import CachedStem, features_of, fit_once
 from esa.stems.joined import JoinedStem
+from esa.stems.leaves import with_detail
 from esa.stems.pretrained import PretrainedStem
 from esa.stems.stem import Stem
 
@@ -35,11 +36,20 @@ class Stemmed(Learner):
         """The side, in pixels, to which images are resized for that model."""
         layers: PositiveCount = added(1)
         """How many of its layers give features: the last, and others at even steps below it."""
+        own_conventions: bool = added(True)
+        """Colour and pool as that model's library does. Model files before version 3 did both in one fixed way."""
+
+        def idle(self) -> dict[str, str]:
+            if not self.weights:
+                return dict.fromkeys(("resolution", "layers", "own_conventions"), "pretrained weights")
+            return {}
 
     settings: Settings
     keeps: ClassVar[tuple[str, ...]] = ("stem",)
     stem: Stem | None = None
     caches_features = True
+    distrusts_first_task = False
+    """Whether its images may be too few or too blank to fit a stem on, as a user's first month may."""
     joins_stems: ClassVar[bool] = False
     """Whether pretrained weights come beside its own stem. Otherwise they take its place."""
     _caches: tuple[CachedStem, ...] = ()
@@ -51,13 +61,16 @@ class Stemmed(Learner):
 
     @classmethod
     def stem_revision(cls, settings: Any) -> int:
-        return pretrained.REVISION if settings.weights else patches.REVISION
+        return pretrained.revision_for(settings.weights) if settings.weights else patches.REVISION
 
     def start(self, images: Tensor) -> None:
         """Fit the stem, if there is one, to the first task's images."""
         self._create_stem()
         if self.stem is not None:
-            self._fit_seconds_saved = fit_once(self.stem, images)
+            self._fit_seconds_saved = fit_once(self.stem, self.stem_sample(images))
+
+    def stem_sample(self, images: Tensor) -> Tensor:
+        return with_detail(images) if self.distrusts_first_task else images
 
     def rebuild(self) -> None:
         self._create_stem()
@@ -66,7 +79,9 @@ class Stemmed(Learner):
         settings = self.settings
         stem = self.own_stem() if self.joins_stems or not settings.weights else None
         if settings.weights:
-            borrowed = PretrainedStem(settings.weights, settings.resolution, self.device, settings.layers)
+            borrowed = PretrainedStem(
+                settings.weights, settings.resolution, self.device, settings.layers, settings.own_conventions
+            )
             stem = JoinedStem(stem, borrowed) if stem else borrowed
         self.stem, self._caches = stem and stem.to(self.device), ()
 

@@ -57,6 +57,10 @@ class SLDA(Stemmed):
         normalised: bool = True
         """Score by xᵀΣ⁻¹μ / √(μᵀΣ⁻¹μ). Otherwise by plain LDA, with equally likely classes."""
 
+        def idle(self) -> dict[str, str]:
+            replaced = dict.fromkeys(("filters", "mirror"), "a stem of its own, as slda_wide keeps beside weights")
+            return super().idle() | (replaced if self.weights else {})
+
     settings: Settings
     keeps = ("sums", "moment")
     sums: Tensor

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from esa.checks import PositiveCount
+from esa.engine.stemmed import Stemmed
 from esa.methods.slda import SLDA
 from esa.stems import pretrained, two_layers
 from esa.stems.two_layers import TwoLayerStem
@@ -18,11 +19,14 @@ class WideSLDA(SLDA):
         filters: PositiveCount = Field(192, le=384)
         """The first layer's filters. The second has five times as many. Bytes grow with their square."""
 
+        def idle(self) -> dict[str, str]:
+            return Stemmed.Settings.idle(self)
+
     settings: Settings
 
     @classmethod
     def stem_revision(cls, settings: Settings) -> int:
-        return two_layers.REVISION + (pretrained.REVISION - 1 if settings.weights else 0)
+        return two_layers.REVISION + (pretrained.revision_for(settings.weights) - 1 if settings.weights else 0)
 
     def own_stem(self) -> TwoLayerStem:
         return TwoLayerStem(

@@ -85,7 +85,7 @@ class Tandem(Trained):
     def start(self, images: Tensor) -> None:
         super().start(images)
         self._create_head(classes=0)
-        self._fit_seconds_saved += fit_once(self.head_stem, images)
+        self._fit_seconds_saved += fit_once(self.head_stem, self.stem_sample(images))
 
     def rebuild(self) -> None:
         super().rebuild()

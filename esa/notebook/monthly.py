@@ -11,7 +11,8 @@ import pandas as pd
 
 from esa.classifier import Classifier
 from esa.classifier.predictions import listed_in
-from esa.data.editable import check_unedited, write_editable
+from esa.data.csvfile import csv_bytes
+from esa.data.editable import check_unedited, write_outputs
 from esa.files import check_writable
 from esa.methods import METHODS
 from esa.notebook import example
@@ -115,4 +116,6 @@ class Predicting(_Monthly):
     def write(self, predictions: pd.DataFrame) -> None:
         """Save them into `output`, if it is given, as a file that can be corrected and learned from."""
         if output := self.files.get("output"):
-            write_editable(predictions.round(4) if self.is_example else listed_in(output, predictions), output)
+            write_outputs(
+                {output: csv_bytes(predictions.round(4) if self.is_example else listed_in(output, predictions))}
+            )

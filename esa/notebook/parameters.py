@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import FiniteFloat
 
-from esa.checks import Count, Workers, as_options, as_scalar, check_run_count, checked, unknown
+from esa.checks import Count, PositiveCount, Workers, as_options, as_scalar, check_run_count, checked, unknown
 
 LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory", "protocol")
 SCALARS: dict[str, Any] = {
@@ -26,6 +26,8 @@ SCALARS: dict[str, Any] = {
     "method": str | None,
     "backbone": str,
     "hold_out": Count,
+    "level": PositiveCount | None,
+    "columns": str | None,
     "prior": Literal["equal", "seen"],
     **dict.fromkeys(("images", "model", "save_as", "output"), str | None),
 }

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from esa.report import compare, tables
-from esa.report.measures import Runs
+from esa.methods.esa import ESA
+from esa.report import compare
+from esa.report.measures import Runs, measures
 from esa.report.names import method_titles, setting_titles
 from esa.runs.experiment import Experiment
 from esa.runs.tuning import Where
@@ -27,19 +28,22 @@ def as_text(name: object) -> str:
 def standing(runs: Runs) -> str:
     """For each setting: the incremental method with the highest mean A, and where ESA stands."""
     lines = []
-    for setting, column in tables.means(runs).items():
-        ranked = column.drop("Joint", errors="ignore").dropna().sort_values(ascending=False)
+    for setting, rows in measures(runs).groupby("setting", sort=False):
+        mean = rows.groupby("method", sort=False)["A"].mean()
+        offline = mean[rows["method"][~rows["incremental"]].unique()]
+        ranked = mean.drop(offline.index).sort_values(ascending=False)
+        of_esa = rows["method"][[run.experiment.method == ESA.name for run in rows["run"]]].unique()
         line = f"- **{as_text(setting)}.**"
         if len(ranked):
             leads = "leads with" if len(ranked) > 1 else "reaches"
             line += f" {as_text(ranked.index[0])} {leads} {ranked.iloc[0]:.1f}%."
-        if "ESA" in ranked.index[1:]:
-            place, behind = list(ranked.index).index("ESA") + 1, ranked.iloc[0] - ranked["ESA"]
-            line += f" ESA is {behind:.1f} points behind, in place {place} of {len(ranked)}."
+        if len(of_esa) == 1 and (place := list(ranked.index).index(of_esa[0])):
+            behind = ranked.iloc[0] - ranked.iloc[place]
+            line += f" {as_text(of_esa[0])} is {behind:.1f} points behind, in place {place + 1} of {len(ranked)}."
         elif len(ranked) > 1:
             line += f" {as_text(ranked.index[1])} follows, {ranked.iloc[0] - ranked.iloc[1]:.1f} points behind."
-        if "Joint" in column.dropna():
-            line += f" Joint, which trains on all the data at once, reaches {column['Joint']:.1f}%."
+        for name, accuracy in offline.items():
+            line += f" {as_text(name)}, which trains on all the data at once, reaches {accuracy:.1f}%."
         lines.append(line)
     return "\n".join(lines)
 

@@ -1,11 +1,14 @@
 """Runs as one tidy table, which every other table and figure starts from."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from esa.report.names import method_titles, setting_titles
+from esa.methods.joint import Joint
+from esa.report.names import is_offline, method_titles, setting_titles
+from esa.runs.experiment import Options
 from esa.runs.record import Run
 
 Runs = Sequence[Run] | Mapping[str, Sequence[Run]]
@@ -22,11 +25,12 @@ def measures(runs: Runs) -> pd.DataFrame:
     else:
         named = list(zip(method_titles([run.experiment.method for run in runs]), runs, strict=True))
     settings = setting_titles([run.experiment for _, run in named])
-    joint = {_split_and_network(run): run.accuracy for _, run in named if run.experiment.method == "joint"}
+    joint = _references([run for _, run in named])
     table = pd.DataFrame(
         {
             "setting": setting,
             "method": name,
+            "incremental": not is_offline(run.experiment.method),
             "seed": run.experiment.seed,
             "A": run.accuracy,
             "I": joint.get(_split_and_network(run), float("nan")) - run.accuracy,
@@ -44,6 +48,23 @@ def measures(runs: Runs) -> pd.DataFrame:
     _check(table)
     table["seconds"] = table["seconds"].where(_timed_alike(table))
     return table.iloc[table["setting"].factorize()[0].argsort(kind="stable")]
+
+
+def _references(runs: Sequence[Run]) -> dict[tuple[object, ...], float]:
+    """The accuracy of Joint on each split. Of several, the one without options counts, and otherwise none."""
+    found: dict[tuple[object, ...], dict[object, float]] = defaultdict(dict)
+    for run in runs:
+        if run.experiment.method == Joint.name:
+            found[_split_and_network(run)][run.experiment.options] = run.accuracy
+    return {
+        split: next(iter(joints.values())) if len(joints) == 1 else joints.get(Options(), float("nan"))
+        for split, joints in found.items()
+    }
+
+
+def incremental(runs: Runs) -> pd.DataFrame:
+    """The measures of the runs that are in the contest."""
+    return (table := measures(runs))[table["incremental"]]
 
 
 def other_accuracy(run: Run, scores: str) -> float:

@@ -25,6 +25,12 @@ def method_title(method: str) -> str:
     return (declared and (declared.title or declared.name)) or Path(method).name
 
 
+def is_offline(method: str) -> bool:
+    """Whether it keeps all the data, as Joint does, and so stands outside the contest."""
+    known = from_file.defined.get(method) or METHODS.get(method)
+    return bool(known and known.offline)
+
+
 def method_titles(methods: Sequence[str]) -> list[str]:
     """Two methods of one title are told apart by their paths."""
     uses = Counter(map(method_title, set(methods)))

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from copy import deepcopy
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
+from esa.data.editable import write_outputs
 from esa.engine.learner import Learner
-from esa.files import PathLike, atomic
+from esa.files import PathLike
 from esa.methods import METHODS
 from esa.report.names import method_title
 
@@ -84,8 +86,9 @@ def save(figure: Figure, path: PathLike, inches: float = COLUMN_INCHES) -> None:
         panel.xaxis.labelpad = panel.yaxis.labelpad = 4 * scale
     figure.set_layout_engine("constrained", h_pad=0.02 * scale, w_pad=0.02 * scale)
     # Publishers refuse matplotlib's usual Type 3 fonts.
-    with matplotlib.rc_context({"pdf.fonttype": 42}), atomic(path) as scratch:
-        figure.savefig(scratch, format=Path(path).suffix[1:], dpi=300)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(content := BytesIO(), format=Path(path).suffix[1:], dpi=300)
+    write_outputs({Path(path): content.getvalue()})
 
 
 def wrapped(text: object, letters: int = 22) -> str:

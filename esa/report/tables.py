@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
-from esa.data.csvfile import write_csv
-from esa.files import PathLike, atomic
+from esa.data.csvfile import csv_bytes
+from esa.data.editable import write_outputs
+from esa.files import PathLike
 from esa.report import poster
-from esa.report.measures import Runs, measures
+from esa.report.measures import Runs, incremental, measures
 from esa.report.names import method_title
 from esa.report.numbers import MISSING, as_numbers
 from esa.runs.record import Run
@@ -50,7 +51,7 @@ def means(runs: Runs, measure: str = "A") -> pd.DataFrame:
 
 def _winners(measured: pd.DataFrame, measure: str) -> list[tuple[str, str]]:
     """The best incremental method of each setting, where there is a contest. Ties as printed all win."""
-    mean = measured[measured["method"] != "Joint"].groupby(["setting", "method"])[measure].mean().dropna().round(1)
+    mean = measured[measured["incremental"]].groupby(["setting", "method"])[measure].mean().dropna().round(1)
     by_setting = (-mean if measure in LOWER_IS_BETTER else mean).groupby("setting")
     first, rivals = by_setting.rank(method="min", ascending=False) == 1, by_setting.size() > 1
     return [cell for cell in mean.index[first] if rivals[cell[0]]]
@@ -118,7 +119,7 @@ def by_task(runs: Runs) -> pd.DataFrame:
 
 def best_within(runs: Runs, megabytes: Sequence[float], seconds: Sequence[float]) -> pd.DataFrame:
     """The most accurate incremental method for each limit on size and on time. The runs share one setting."""
-    mean = measures(runs).groupby("method")[["A", "megabytes", "seconds"]].mean().drop("Joint", errors="ignore")
+    mean = incremental(runs).groupby("method")[["A", "megabytes", "seconds"]].mean()
 
     def best(size: float, time: float) -> str:
         fitting = mean["A"][(mean["megabytes"] <= size) & (mean["seconds"] <= time)]
@@ -158,11 +159,10 @@ def to_latex(table: pd.DataFrame) -> str:
 
 def export(tables: Mapping[str, pd.DataFrame], folder: PathLike) -> None:
     """Write each table into the folder, as NAME.csv and NAME.tex, and with numbers as NAME_numbers.csv."""
+    contents = {}
     for name, table in tables.items():
         flat = table.set_axis([": ".join(c) if isinstance(c, tuple) else c for c in table.columns], axis=1)
-        write_csv(
-            flat.reset_index(names=["setting", "method"][-table.index.nlevels :]), Path(folder, f"{name}.csv")
-        )
-        write_csv(as_numbers(table), Path(folder, f"{name}_numbers.csv"))
-        with atomic(Path(folder, f"{name}.tex")) as scratch:
-            scratch.write_text(to_latex(table), encoding="utf-8")
+        contents[f"{name}.csv"] = csv_bytes(flat.reset_index(names=["setting", "method"][-table.index.nlevels :]))
+        contents[f"{name}_numbers.csv"] = csv_bytes(as_numbers(table))
+        contents[f"{name}.tex"] = to_latex(table).encode()
+    write_outputs({Path(folder, name): content for name, content in contents.items()})

@@ -98,6 +98,9 @@ class Experiment:
         if "memory" in self.options:
             raise ValueError("memory is a setting of the experiment, not one of its options.")
         settings = self.settings
+        for name, needs in settings.idle().items():
+            if name in self.options and self.options[name] not in ((), []):
+                raise ValueError(f"The option {name} would have no effect here. It needs {needs}.")
         put("options", Options({name: getattr(settings, name) for name in self.options}))
 
         if fixed and self.dataset not in ("mnist", "mnist5k"):

@@ -8,15 +8,18 @@ from esa.data import generate
 from esa.data.catalog import entry
 from esa.data.sources import load_dataset
 from esa.data.split import members_fingerprint, read_members
-from esa.engine import autoaugment, loop
+from esa.engine import loop
 from esa.engine.from_file import is_file, source_digest, source_of
 from esa.engine.learner import Learner
 from esa.methods import find_method
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import find_recipe
-from esa.stems.pretrained import folder_digest
+from esa.stems.hub import folder_digest
 
 Identity = dict[str, Any]
+OF_SETTINGS = {"autoaugment": 2, "first_task": 2}
+"""The revisions of what only a run that uses that setting computes."""
+NETWORK_FILES = 2
 
 
 def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity:
@@ -62,8 +65,9 @@ def _foundations(method: type[Learner], settings: Learner.Settings) -> dict[str,
     """The revisions of a method's parents and of the parts that it uses. A first revision goes unsaid."""
     parents = {parent.__name__: vars(parent).get("revision", 1) for parent in method.__mro__[1:]}
     revisions = parents | {"stem": method.stem_revision(settings)}
-    if getattr(settings, "autoaugment", False):
-        revisions["autoaugment"] = autoaugment.REVISION
+    if is_file(getattr(settings, "network", "")):
+        revisions["network"] = NETWORK_FILES
+    revisions |= {name: revision for name, revision in OF_SETTINGS.items() if getattr(settings, name, False)}
     return {name: revision for name, revision in revisions.items() if revision != 1}
 
 

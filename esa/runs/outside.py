@@ -1,6 +1,7 @@
 """Training in another framework: a split goes out, and a CSV file of predictions comes back."""
 
 from collections import defaultdict
+from io import BytesIO
 from math import nan
 from pathlib import Path
 
@@ -8,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from esa.checks import unknown
-from esa.data.csvfile import read_csv, whole_number
-from esa.data.editable import write_editable
+from esa.data.csvfile import csv_bytes, read_csv, whole_number
+from esa.data.editable import write_outputs
 from esa.data.names import class_name, spellings
 from esa.data.sources import load_dataset
 from esa.data.split import Split
-from esa.files import PathLike, atomic
+from esa.files import PathLike
 from esa.methods import METHODS
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
@@ -41,12 +42,14 @@ def export_split(experiment: Experiment, folder: PathLike) -> None:
         pd.DataFrame({"split": _tag(split), "task": task, "image_id": np.unique(test.ids[arrival <= task])})
         for task in range(1, len(split) + 1)
     ]
-    # First, so that a template which has been filled in stops the rest.
-    write_editable(pd.concat(asked).assign(label=""), Path(folder, "template.csv"))
-    split.save(Path(folder, "split.csv"))
-    with atomic(Path(folder, "images.npz")) as scratch, scratch.open("wb") as file:
-        tasks = split.members["task"].to_numpy()
-        np.savez(file, x_train=train.pixels, y_train=train.labels, task=tasks, x_test=test.pixels, id_test=test.ids)
+    arrays, tasks = BytesIO(), split.members["task"].to_numpy()
+    np.savez(arrays, x_train=train.pixels, y_train=train.labels, task=tasks, x_test=test.pixels, id_test=test.ids)
+    contents = {
+        "template.csv": csv_bytes(pd.concat(asked).assign(label="")),
+        "split.csv": split.as_csv(),
+        "images.npz": arrays.getvalue(),
+    }
+    write_outputs({Path(folder, name): content for name, content in contents.items()})
 
 
 def _read_predictions(path: PathLike, split: Split) -> dict[int, dict[str, str]]:

@@ -102,6 +102,11 @@ def _fewer(knobs: Sequence[Knob], start: dict[str, Any]) -> list[Knob]:
 
 
 def knobs_of(experiment: Experiment, more: Sequence[Knob] = ()) -> list[Knob]:
+    """What is left to search. A setting among the experiment's options is given."""
+    return [knob for knob in searchable(experiment, more) if knob.name not in experiment.options]
+
+
+def searchable(experiment: Experiment, more: Sequence[Knob] = ()) -> list[Knob]:
     """The loop's settings, which every method searches, those that the method declares as its own, and `more`."""
     method, untuned = find_method(experiment.method), dict(experiment.untuned_settings)
     for name in method.search.keys() - untuned.keys():
@@ -117,7 +122,7 @@ def knobs_of(experiment: Experiment, more: Sequence[Knob] = ()) -> list[Knob]:
     knobs += more
     if _is_small(experiment):
         knobs = _fewer(knobs, untuned)
-        if shortening(experiment) and "epochs" not in {*method.search, *experiment.options}:
+        if shortening(experiment) and "epochs" not in method.search:
             knobs.append(_length(experiment))  # Last, so that all other trials are short.
     if not knobs:
         raise NothingToSearch(f"{experiment.method} has nothing to search. Declare `search` on its class.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from esa.engine.reads import are_unchanged
 from esa.files import SHIPPED, NewerFormat, results_folder
 from esa.runs.experiment import Experiment
 from esa.runs.identity import Identity, digest, identify
@@ -31,7 +32,7 @@ def _read(folder: Path, identity: Identity) -> Run | None:
     except ValueError as error:
         warnings.warn(f"{error}. It is not used.", stacklevel=2)
         return None
-    return run
+    return run if are_unchanged(run.made_with.get("reads", {})) else None
 
 
 def find_shipped(identity: Identity) -> Run | None:

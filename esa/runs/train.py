@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from esa.data.dataset import Dataset
 from esa.data.generate import make_split, split_in_order
 from esa.data.sources import load_dataset, read_again
 from esa.data.split import Split, load_split
+from esa.engine import from_file
 from esa.engine.learner import Learner, Task
+from esa.engine.reads import Reads, noting_reads
 from esa.engine.settings import ON_A_STEM
 from esa.engine.state import checkpoint, saved_checkpoint
 from esa.files import cache_folder
@@ -22,11 +25,12 @@ from esa.hardware import keep_freed_memory
 from esa.methods import find_method
 from esa.methods.joint import Joint
 from esa.runs.experiment import Experiment
-from esa.runs.identity import digest, identify
+from esa.runs.identity import Identity, digest, identify
 from esa.runs.provenance import provenance
 from esa.runs.recipes import find_recipe
 from esa.runs.record import Run
 from esa.runs.scoring import Scorer
+from esa.streams import seeded
 
 # Processor time and the global generators belong to the whole process, so
 # a worker with several threads still trains one run at a time.
@@ -54,18 +58,40 @@ def split_for(experiment: Experiment, data: Dataset) -> Split:
 def train(experiment: Experiment, on_progress: Callable[[float], None] = lambda share: None) -> Run:
     """Train, carrying on after the last finished task if this experiment was interrupted."""
     with _ONE_AT_A_TIME, torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        return _train(experiment, on_progress)
+        settings = experiment.settings
+        data = read_again(load_dataset(experiment.dataset), settings.image_side, settings.align_objects)
+        split, identity = split_for(experiment, data), identify(experiment, data.fingerprint)
+        if not experiment.files:
+            return _train(experiment, split, identity, on_progress)
+        at_the_top = from_file.read_by(experiment.files)
+        with noting_reads() as reads:
+            run = _train(experiment, split, identity, on_progress, at_the_top)
+        return replace(run, made_with=run.made_with | {"reads": reads | at_the_top})
 
 
-def _train(experiment: Experiment, on_progress: Callable[[float], None]) -> Run:
-    settings = experiment.settings
-    data = read_again(load_dataset(experiment.dataset), settings.image_side, settings.align_objects)
-    split, identity = split_for(experiment, data), identify(experiment, data.fingerprint)
-    learner = find_method(experiment.method)(settings, experiment.seed)
+def _new_learner(experiment: Experiment) -> Learner:
+    name = experiment.method
+    with seeded(experiment.seed, "file"):
+        method = from_file.fresh_method(name) if from_file.is_file(name) else find_method(name)
+    return method(experiment.settings, experiment.seed)
+
+
+def _train(
+    experiment: Experiment,
+    split: Split,
+    identity: Identity,
+    on_progress: Callable[[float], None],
+    inputs: Reads | None = None,
+) -> Run:
+    """A checkpoint is resumed only with the same `inputs`."""
+    learner = _new_learner(experiment)
+    settings, data = learner.settings, split.data
     if getattr(settings, "network", "mlp") not in (*ON_A_STEM, "mlp"):
         keep_freed_memory()
     made_with = provenance(learner.device)
-    after_task = cache_folder() / "checkpoints" / f"{digest(identity)}.safetensors"
+    after_task = (
+        cache_folder() / "checkpoints" / f"{digest([identity, inputs] if inputs else identity)}.safetensors"
+    )
     after_epoch = after_task.with_suffix(".epoch.safetensors")
     each_epoch = getattr(settings, "score_each_epoch", False)
     if type(learner) is Joint and not each_epoch:  # A bookmark holds no scores, nor what a subclass may carry.

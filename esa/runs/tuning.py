@@ -19,14 +19,16 @@ Where = Literal["here", "elsewhere", "nowhere"]
 def tune(experiment: Experiment, workers: int = 1, scheduler: str | None = None) -> Experiment:
     """Give a method the search that every baseline got, on validation. Returns the experiment with what won.
 
-    The trials are stored, so a second call takes a moment, and the table notebooks use the result by themselves.
+    Its own options stay as they are. The trials are stored, so a second call takes a moment, and the
+    table notebooks use the result by themselves.
     """
     chosen = _choose(experiment, partial(sweep, workers=workers, scheduler=scheduler))
     return experiment.with_options(**chosen)
 
 
 def _choose(experiment: Experiment, runs_of: search.Sweep) -> dict[str, Any]:
-    return search.tune([search.Search(experiment, search.knobs_of(experiment))], runs_of)[0].chosen
+    knobs = search.knobs_of(experiment)
+    return search.tune([search.Search(experiment, knobs)], runs_of)[0].chosen if knobs else {}
 
 
 class _NotStored(Exception):
@@ -53,10 +55,14 @@ def choices_for(experiment: Experiment) -> tuple[dict[str, Any], Where]:
     in_the_book = own.dataset in BUILT_IN and recipes.tuned(own.recipe, own.dataset, own.method)
     if in_the_book and replace(own, options={}) == usual:
         return {}, "elsewhere" if own.options or own.dataset == "mnist5k" else "here"
-    nearest = [own] if in_the_book else [own, replace(usual, options=own.options), usual]
-    for each in dict.fromkeys(nearest):
-        with suppress(_NotStored, search.NothingToSearch):
-            return _choose(each, _stored), "here" if each == own else "elsewhere"
+    with suppress(search.NothingToSearch):
+        searched = {knob.name for knob in search.searchable(own)}
+        others = {name: value for name, value in own.options.items() if name not in searched}
+        here = [own, replace(own, options=others)]
+        elsewhere = [] if in_the_book else [replace(usual, options=each.options) for each in here] + [usual]
+        for each in dict.fromkeys(here + elsewhere):
+            with suppress(_NotStored):
+                return _choose(each, _stored), "here" if each in here else "elsewhere"
     return {}, "elsewhere" if in_the_book else "nowhere"
 
 

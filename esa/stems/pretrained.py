@@ -3,45 +3,31 @@
 import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from esa.hardware import has_bfloat16, pick_device
+from esa.stems.hub import NEEDS_THE_EXTRA, folder_digest, local_folder
 from esa.stems.stem import Stem
 
-REVISION = 1
-MODEL_SUFFIXES = (".safetensors", ".json")
+REVISION = 2
+UNCHANGED_SINCE_THE_FIRST = ("facebook/dinov2-small",)
 
 
-def folder_digest(weights: str) -> str | None:
-    """A local model's content, so that replacing its files retires its runs. None for a name on the hub."""
-    if not weights or not Path(weights).is_dir():
-        return None
-    digest = hashlib.sha256()
-    for path in sorted(path for path in Path(weights).iterdir() if path.suffix in MODEL_SUFFIXES):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
-
-
-def local_folder(weights: str) -> Path:
-    """Where a model's files are, fetched from the hub if need be."""
-    if Path(weights).is_dir():
-        return Path(weights)
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download(weights, allow_patterns=[f"*{suffix}" for suffix in MODEL_SUFFIXES]))
+def revision_for(weights: str) -> int:
+    return 1 if weights in UNCHANGED_SINCE_THE_FIRST else REVISION
 
 
 @dataclass(frozen=True)
 class _Model:
     network: nn.Module
-    mean: Tensor
-    deviation: Tensor
+    processor: Any
+    has_pooler: bool
+    """Whether its pooled output, if it gives one, comes from trained weights."""
     digest: bytes
 
 
@@ -50,27 +36,21 @@ def _load(weights: str, content: str | None, device: torch.device, bfloat16: boo
     try:
         import timm  # noqa: F401 - transformers needs it for timm's models
         import transformers
-        from huggingface_hub.errors import LocalEntryNotFoundError
     except ImportError:
-        raise ImportError(
-            'Pretrained weights need an extra. In the checkout, run: pip install ".[pretrained]"'
-        ) from None
+        raise ImportError(NEEDS_THE_EXTRA) from None
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # Its report of missing weights alarms; they are checked below.
     safely: dict[str, Any] = {"trust_remote_code": False}
     attention = "eager" if device.type == "cpu" else None  # The fused kernel is slower there in bfloat16.
+    folder = local_folder(weights)
     try:
         network, report = transformers.AutoModel.from_pretrained(
-            weights, use_safetensors=True, attn_implementation=attention, output_loading_info=True, **safely
+            folder, use_safetensors=True, attn_implementation=attention, output_loading_info=True, **safely
         )
-        processor = transformers.AutoImageProcessor.from_pretrained(weights, **safely)
-    except (OSError, ValueError) as error:
-        if isinstance(error.__cause__, LocalEntryNotFoundError):
-            raise ValueError(
-                f"The weights {weights!r} are not on this machine, which is offline or cannot reach the hub."
-            ) from None
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
+    except (OSError, ValueError, TypeError) as error:
         raise ValueError(f"The weights {weights!r} are no image model in safetensors form: {error}") from None
-    # What the files lack is filled in at random. The features never pass through a pooler.
+    # What the files lack is filled in at random. The features then pass through no pooler.
     missing = set(report["missing_keys"])
     if needed := sorted(name for name in missing if "pooler" not in name and "mask_token" not in name):
         raise ValueError(f"The weights {weights!r} lack parts of their network, such as {needed[0]}.")
@@ -79,10 +59,23 @@ def _load(weights: str, content: str | None, device: torch.device, bfloat16: boo
         if name not in missing:
             digest.update(tensor.float().contiguous().numpy().tobytes())
     network = getattr(network, "vision_model", network)  # CLIP and SigLIP have a second network for text.
+    network = network.to(device, torch.bfloat16 if bfloat16 else torch.float32).eval()
+    return _Model(network, processor, not any("pooler" in name for name in missing), digest.digest())
+
+
+def _own_colours(processor: Any) -> Tensor:
+    """What the model's processor makes of black, red, green and blue. All other colours follow from those.
+
+    So its scaling, its order of channels and its standardising all apply, in a form that ONNX can take along.
+    """
+    plain = [Image.new("RGB", (64, 64), colour) for colour in ("black", "red", "lime", "blue")]
+    inputs = processor(plain, return_tensors="pt")["pixel_values"].float()
+    return inputs[:, :, inputs.shape[2] // 2, inputs.shape[3] // 2]
+
+
+def _standardised_colours(processor: Any) -> Tensor:
     colours = getattr(processor, "data_config", None) or {"mean": processor.image_mean, "std": processor.image_std}
-    mean, deviation = (torch.tensor(colours[name], device=device).view(3, 1, 1) for name in ("mean", "std"))
-    dtype = torch.bfloat16 if bfloat16 else torch.float32
-    return _Model(network.to(device, dtype).eval(), mean, deviation, digest.digest())
+    return (torch.eye(4)[:, 1:] - torch.tensor(colours["mean"])) / torch.tensor(colours["std"])
 
 
 def _own_size(network: nn.Module) -> int | None:
@@ -108,12 +101,16 @@ class PretrainedStem(Stem):
 
     digest: Tensor
 
-    def __init__(self, weights: str, resolution: int, device: torch.device, layers: int = 1) -> None:
+    def __init__(
+        self, weights: str, resolution: int, device: torch.device, layers: int = 1, own_conventions: bool = True
+    ) -> None:
         super().__init__()
+        self.own_conventions = own_conventions
         self.weights, self.resolution, self.device, self.layers = weights, resolution, device, layers
         self._content = folder_digest(weights)
         self._by_precision: dict[bool, _Model] = {}  # An export to ONNX needs float32 on any machine.
         self.register_buffer("digest", torch.tensor(list(self._model.digest), dtype=torch.uint8))
+        self.colours = (_own_colours if own_conventions else _standardised_colours)(self._model.processor)
         try:
             self.width = self(torch.zeros(1, 3, 8, 8, dtype=torch.uint8)).shape[1]
         except (ValueError, RuntimeError, AssertionError, TypeError, AttributeError) as cause:
@@ -142,7 +139,7 @@ class PretrainedStem(Stem):
     @property
     def variant(self) -> str:
         model = self._model
-        inputs = f"{self.resolution} {model.mean.tolist()} {model.deviation.tolist()}"
+        inputs = f"{self.resolution} {self.colours.tolist()} {self.own_conventions}"
         inputs += f" {self.layers} layers" * (self.layers > 1)
         return f"pretrained {REVISION} {model.digest.hex()} {inputs} {self.device.type} {has_bfloat16(self.device)}"
 
@@ -161,19 +158,30 @@ class PretrainedStem(Stem):
         model, size = self._model, (self.resolution, self.resolution)
         pixels = images.to(self.device).expand(-1, 3, -1, -1) / 255
         pixels = F.interpolate(pixels, size, mode="bicubic", antialias=True).clamp(0, 1)
-        pixels = ((pixels - model.mean) / model.deviation).to(next(model.network.parameters()))
+        black, primaries = self.colours.to(self.device).split([1, 3])
+        pixels = torch.einsum("nchw,cd->ndhw", pixels, primaries - black) + black[..., None, None]
+        pixels = pixels.to(next(model.network.parameters()))
         asked = {"output_hidden_states": True} if self.layers > 1 else {}
         output = model.network(pixel_values=pixels, **asked, **_unmasked(model.network, pixels))
         states = output.hidden_states if asked else []
         depths = sorted({step * (len(states) - 1) // self.layers for step in range(1, self.layers)})
-        chosen = [*(states[depth] for depth in depths), output.last_hidden_state]
-        parts = [part for hidden in chosen for part in _pooled(hidden.float())]
+        *lower, last = map(self._pooled, [*(states[depth] for depth in depths), output.last_hidden_state])
+        if (
+            self.own_conventions
+            and model.has_pooler
+            and (own := getattr(output, "pooler_output", None)) is not None
+        ):
+            last[0] = own.flatten(1).float()
+        parts = [part for layer in (*lower, last) for part in layer]
         return torch.cat([F.normalize(part) * part.shape[1] ** 0.5 for part in parts], 1).cpu().bfloat16()
 
-
-def _pooled(hidden: Tensor) -> list[Tensor]:
-    """A convolutional network's mean over a map, or a transformer's class token and mean patch token."""
-    return [hidden.mean((2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(1)]
+    def _pooled(self, hidden: Tensor) -> list[Tensor]:
+        """A convolutional network's mean over a map, or a transformer's first token and the mean of the others."""
+        hidden = hidden.float()
+        if hidden.ndim == 3:
+            return [hidden[:, 0], hidden[:, 1:].mean(1)]
+        channels_last = self.own_conventions and hidden.shape[2] != hidden.shape[3]  # The map itself is square.
+        return [hidden.mean((1, 2) if channels_last else (2, 3))]
 
 
 def _unmasked(network: nn.Module, pixels: Tensor) -> dict[str, Tensor]:

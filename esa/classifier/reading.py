@@ -1,0 +1,57 @@
+"""How one model turns files into pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from esa.data.decoding import decoded, decoded_formerly, scale_of
+from esa.data.depth import Scale
+from esa.data.pictures import FORMER, SIDE, View, view_of
+from esa.data.suitability import check_alignable, check_brightness
+from esa.engine.learner import Learner
+
+
+@dataclass(frozen=True)
+class Reading:
+    side: int
+    aligned: bool
+    scale: Scale | None = None
+    scale_is_settled: bool = False
+    """A model of version 1 has no scale, and must go on without one."""
+    checks_aligning: bool = True
+    """A model before version 3 may have learned images that do not suit aligning, and must go on taking them."""
+
+    @classmethod
+    def of(cls, settings: Learner.Settings) -> "Reading":
+        values = dict(settings)
+        usual = values["resolution"] if values.get("weights") else SIDE
+        return cls(settings.image_side or usual, settings.align_objects)
+
+    def settled_by(self, files: Sequence[Path]) -> "Reading":
+        """The first deep images that a model learns set its scale."""
+        if self.scale_is_settled or not (scale := scale_of(files)):
+            return self
+        return replace(self, scale=scale, scale_is_settled=True)
+
+    def check(self, source: object, files: Sequence[Path]) -> None:
+        if self.scale:
+            check_brightness(source, files, self.scale)
+        if self.aligned and self.checks_aligning:
+            check_alignable(source, files, self.scale)
+
+    def decoded(self, path: Path) -> Image.Image:
+        return decoded(path, self.side, self.scale)
+
+    def view(self, picture: Image.Image) -> View:
+        return view_of(picture, (self.side, self.side), self.aligned)
+
+    def pixels(self, path: Path) -> np.ndarray:
+        return self.view(self.decoded(path)).pixels
+
+    def former_pixels(self, path: Path) -> list[np.ndarray]:
+        """Those that a model before version 3 may know the file by."""
+        picture = decoded_formerly(path, self.side, self.scale)
+        return [view_of(picture, (self.side, self.side), self.aligned, rules).pixels for rules in FORMER]
