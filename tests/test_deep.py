@@ -22,8 +22,10 @@ from esa.runs.search import knobs_of, tune, tune_learning_rates
 from esa.runs.train import train
 from esa.streams import seeded
 from esa.studies import deep
+from esa.studies.widening import STRONG
 from tests.test_notebooks import chapter
 from tests.toys import TRAINED, learner, toy_experiment, usable
+from tools.deep import DATASETS, train_second_pass
 
 
 @pytest.fixture
@@ -101,7 +103,7 @@ def test_a_teacher_sees_only_the_students_view():
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adamw", "normed-muon"])
 def test_joint_resumes_at_its_last_epoch_with_the_same_weights(narrow, toy_file, tmp_path, monkeypatch, optimizer):
-    options = {"network": "deepnet", "optimizer": optimizer, "epochs": 4, "augment": "shift-flip", "cutmix": 0.5}
+    options = {"network": "deepnet", "optimizer": optimizer, "epochs": 4} | STRONG
     experiment, shares, weights = replace(toy_experiment(toy_file, "joint", options), tasks=2), [], []
     monkeypatch.setattr(Joint, "release", lambda self: weights.append(self.net.state_dict()))
 
@@ -217,3 +219,55 @@ def test_the_long_tailed_check_has_the_published_schedule():
     settings = deep.CIFAR_LT.settings
     shares = [rate("steps", epoch, 200, settings.milestones, settings.warm_up) for epoch in (2.5, 5, 159, 160, 180)]
     assert shares == pytest.approx([0.5, 1, 1, 0.01, 1e-4])
+
+
+def second_pass(method, accuracy, dataset="cifar100"):
+    """On a made-up landscape, whose first pass ends at a rate of 0.05 and four epochs."""
+
+    def sweep(trials):
+        assert {(trial.seed, trial.evaluate_on) for trial in trials} <= {(0, "validation")}
+        settings = [dict(trial.settings) for trial in trials]
+        usual = [abs(math.log(each["lr"] / 0.05)) + abs(math.log(each["epochs"] / 4)) for each in settings]
+        return [
+            SimpleNamespace(accuracy=accuracy(**each) - cost) for each, cost in zip(settings, usual, strict=True)
+        ]
+
+    return deep.widened(dataset, [method], sweep)[0]
+
+
+@pytest.mark.parametrize("method", deep.WIDENED)
+def test_the_second_pass_offers_every_method_the_same(method):
+    search = second_pass(method, lambda autoaugment, herding=False, **_: 5 * autoaugment + 5 * herding)
+    can_herd = method not in ("joint", "ewc", "rwalk", "derpp", "clser")
+    assert search.chosen.items() >= STRONG.items() and search.chosen.get("herding", False) == can_herd
+
+
+def test_strong_augmentation_gets_more_epochs_before_it_is_judged():
+    search = second_pass("derpp", lambda autoaugment, epochs, cutmix, **_: autoaugment * (epochs - 12 - cutmix))
+    assert search.chosen.items() >= {"autoaugment": True, "epochs": 16, "cutmix": 0}.items()
+
+
+def test_settings_that_stand_keep_their_runs():
+    search = deep.Widening.after(first := deep.stored_searches()["cifar10", "bic"])
+    tune([search], lambda trials: [SimpleNamespace(accuracy=trial == first.winner) for trial in trials])
+    assert len(search.trials) == 5 and len(deep.stored(deep.tested(search))) == 3
+
+
+def test_esa_keeps_its_rescaling_and_rm_its_augmentation():
+    of_esa = second_pass("esa", lambda power, weight_scale, **_: 9 * (power == 0) + (weight_scale == "task"))
+    assert (of_esa.chosen["power"], of_esa.chosen["weight_scale"]) == (1, "task")
+    assert second_pass("rm", lambda cutmix, **_: -9 * cutmix).chosen.items() >= STRONG.items()
+
+
+def test_the_driver_asks_for_every_column_ablation_and_diagnostic():
+    asked = []
+
+    def sweep(wanted):
+        asked.extend(each for each in wanted if each.evaluate_on == "test")
+        return [SimpleNamespace(accuracy=each.settings.autoaugment) for each in wanted]
+
+    for dataset in DATASETS:
+        train_second_pass(dataset, ["esa", "icarl_published", "ablations", "by-heart"], sweep)
+    published = {(each.dataset, each.overlap, each.seed) for each in asked if each.method == "icarl_published"}
+    assert len(published) == 9 and len({each for each in asked if each.seed == 6}) == 14
+    assert sum(each.settings.score_each_epoch for each in asked) == 6

@@ -4,6 +4,7 @@ import torch
 import esa
 from esa import contract, hardware
 from esa.engine.augment import augmented, cutmix
+from esa.engine.autoaugment import Views
 from esa.engine.batches import Pool, half_and_half, shuffled_batches
 from esa.engine.schedule import rate
 from esa.streams import seeded
@@ -75,3 +76,17 @@ def test_the_first_task_trains_as_if_its_settings_were_the_usual_ones(method, ch
 def test_a_setting_that_cannot_be_obeyed_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         esa.Experiment(options=options)
+
+
+def test_each_row_gets_views_of_its_own_image_and_an_exemplar_several(monkeypatch):
+    images = torch.arange(44, dtype=torch.uint8).view(-1, 1, 1, 1).expand(-1, 1, 1, 2)
+    draws = iter(range(100))
+
+    def policy(group):
+        return torch.stack([group[..., 0], torch.full_like(group[..., 0], next(draws))], 3)
+
+    monkeypatch.setattr("torchvision.transforms.v2.AutoAugment", lambda *_, **__: policy)
+    with seeded(0):
+        views, rows = Views(Pool(images, images, torch.zeros(44), 4), halves=True), torch.arange(44).repeat(30)
+        shown, draw = views[rows].flatten(1).T
+    assert shown.equal(rows.byte()) and len(draw[rows == 0].unique()) > 4 and len(draw[rows == 9].unique()) == 1

@@ -14,11 +14,11 @@ from esa.contract import scores_after, toy_stream, toy_task
 from esa.engine.memory import Reservoir, balanced, herd
 from esa.engine.perturb import perturbations
 from esa.engine.teacher import distillation
-from esa.methods import bic, ewc, rm
+from esa.methods import METHODS, bic, ewc, rm
 from esa.methods.derpp import logit_matching
 from esa.studies.ablations import VARIANTS
 from esa.studies.readings import PLAIN, SINGLE_CHANGES
-from tests.toys import final_scores, learner
+from tests.toys import final_scores, learner, usable
 
 
 def weights_of(network):
@@ -277,3 +277,14 @@ def test_clser_copies_follow_their_rates():
     assert weights_of(trained.plastic.body).equal(weights_of(start))
     assert weights_of(trained.stable).equal(weights_of(trained.net))
     assert all(weights.grad is None for copy in (trained.plastic, trained.stable) for weights in copy.parameters())
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if "herding" in METHODS[name].Settings.model_fields])
+def test_herding_changes_which_exemplars_are_kept_and_not_how_many(method):
+    at_random, herded = (
+        learner(method, memory=9, herding=each, **usable(method, balanced=True)) for each in (False, True)
+    )
+    for each in (at_random, herded):
+        each.learn(toy_task({"0": 20, "1": 20, "2": 20}))
+    assert at_random.memory_labels.equal(herded.memory_labels) and len(herded.memory_labels) == 9
+    assert not at_random.memory_images.equal(herded.memory_images)

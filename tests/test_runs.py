@@ -221,3 +221,9 @@ def test_with_options_adds_to_a_copy_and_checks_them():
     assert first.options == {"lr": 0.2, "epochs": 3}
     with pytest.raises(ValueError, match="epocs"):
         first.with_options(epocs=1)
+
+
+def test_a_run_sets_its_exemplars_beside_unseen_images_of_their_classes(toy_file):
+    run = esa.run(toy_experiment(toy_file, "er_balanced", overlap=0))
+    found = run.diagnostics["by_heart"]
+    assert found["unseen"] == [sum(run.correct["3"][:4]), 40] and found["exemplars"][1] == 8

@@ -1,8 +1,8 @@
-"""Tune and train the `deep` recipe's runs, a column at a time. What is stored already is skipped."""
+"""Tune and train the `deep` recipe's runs. What is stored already is skipped, so processes can share the parts."""
 
 import argparse
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,11 +13,12 @@ from esa.studies import deep, tandem
 from esa.studies.ablations import ablate
 from tools.results import write_choices
 
-CIFAR_LT, TANDEM, TO_THE_MARK = "cifar-lt", "tandem", "to-the-mark"
-PARTS = (*deep.SEARCHED, TANDEM, CIFAR_LT, TO_THE_MARK)
+ABLATIONS, BY_HEART, CIFAR_LT, TANDEM, TO_THE_MARK = "ablations", "by-heart", "cifar-lt", "tandem", "to-the-mark"
+PARTS = (*deep.WIDENED, ABLATIONS, BY_HEART, TANDEM, CIFAR_LT, TO_THE_MARK)
+DATASETS = ("cifar10", "cifar100")
 
 
-def train_column(column: esa.Experiment, wanted: Collection[str], sweep: Sweep) -> None:
+def train_first_pass(column: esa.Experiment, wanted: Collection[str], sweep: Sweep) -> None:
     first = column == deep.COLUMNS[0]
     methods = [name for name in (deep.SEARCHED if first else deep.SEARCHED_ON_CIFAR10) if name in wanted]
     searches = tune([deep.search_of(column.dataset, method) for method in methods], sweep)
@@ -27,6 +28,15 @@ def train_column(column: esa.Experiment, wanted: Collection[str], sweep: Sweep) 
     sweep([replace(column, method=method, seed=seed) for method in methods for seed in deep.SEEDS])
     if first and "esa" in methods:
         ablate(deep.ABLATIONS, [column], deep.SEEDS, sweep)
+
+
+def train_second_pass(dataset: str, parts: Sequence[str], sweep: Sweep) -> None:
+    methods = [name for name in parts if name in deep.WIDENED and deep.columns_of(dataset, name)]
+    sweep([run for search in deep.widened(dataset, methods, sweep) for run in deep.tested(search)])
+    if ABLATIONS in parts:
+        deep.widened_ablations(dataset, sweep)
+    if BY_HEART in parts and dataset == "cifar10":
+        deep.with_and_without_augmentation(sweep)
 
 
 def train_tandem(sweep: Sweep) -> None:
@@ -45,14 +55,17 @@ def train_tandem(sweep: Sweep) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--dataset", choices=DATASETS, help="only this one, for the methods and ESA's ablations")
     parser.add_argument("--workers", type=int, default=1)
     given = parser.parse_args()
     if others := set(given.parts) - set(PARTS):
         parser.error(f"{', '.join(sorted(others))} is not among {', '.join(PARTS)}")
     os.environ["ESA_RESULTS"] = str(SHIPPED_RUNS)
     parts, on_workers = given.parts or PARTS, partial(esa.sweep, workers=given.workers)
-    for each in deep.COLUMNS:
-        train_column(each, parts, on_workers)
+    for dataset in [given.dataset] if given.dataset else DATASETS:
+        for column in (each for each in deep.COLUMNS if each.dataset == dataset):
+            train_first_pass(column, parts, on_workers)
+        train_second_pass(dataset, parts, on_workers)
     if TANDEM in parts:
         train_tandem(on_workers)
     if CIFAR_LT in parts:

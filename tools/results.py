@@ -40,8 +40,9 @@ def write_choices(searches: Sequence[Search]) -> None:
     for search in searches:
         each = search.experiment
         chosen.setdefault(each.recipe, {}).setdefault(each.dataset, {})[each.method] = search.chosen
-    with atomic(TUNED_FILE) as scratch:
-        scratch.write_text(json.dumps(chosen, indent=1) + "\n")
+    if chosen != json.loads(TUNED_FILE.read_text()):
+        with atomic(TUNED_FILE) as scratch:
+            scratch.write_text(json.dumps(chosen, indent=1) + "\n")
     tuned_settings.cache_clear()
 
 

@@ -9,9 +9,11 @@ from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.recipes import CLIPPED_WHEN_DEEP
 from esa.runs.record import Run
-from esa.runs.search import Knob, Search, knobs_of, on_validation, shortening, tune
-from esa.studies.ablations import ablate
+from esa.runs.search import Knob, Search, Sweep, knobs_of, on_validation, shortening, tune
+from esa.studies.ablations import VARIANTS, ablate, runs_by_name
 from esa.studies.contest import POSTER_BASELINES
+from esa.studies.contest import SEEDS as ABLATION_SEEDS
+from esa.studies.widening import STRONG, Onwards, Widening, offered
 
 SEEDS = (1, 2, 3)
 COLUMNS = (
@@ -27,7 +29,10 @@ IN_THE_FIRST_COLUMN = ("wa", "lws", "der")
 SEARCHED, SEARCHED_ON_CIFAR10 = (*METHODS, "esa_plus", *IN_THE_FIRST_COLUMN), (*METHODS, "esa_plus")
 # Those whose test runs Tables 1 and 3 and the verdict can lead with.
 TESTED = dict.fromkeys(COLUMNS, (*METHODS, "esa_plus", "tandem"))
+WIDENED = (*SEARCHED, "icarl_published")
 ABLATIONS = ("One head", "No w")
+WIDENED_ABLATIONS = (*ABLATIONS, "Re-initialised head", "Concatenated heads", "No rescaling", "Constant weight")
+BY_HEART = ("esa", "icarl", "bic")
 # ESA's readings were chosen on a fixed stem. These could matter more once the features move.
 READINGS = {"old_experts": ("trained", "frozen"), "power": (1.0, 0.0, -1.0), "voters": ("since", "held")}
 # Smoothed labels favour the rare classes already, so logit adjustment can go too far.
@@ -36,6 +41,7 @@ CLIPPING = {"nonnegative": (True, False)}
 ALSO_SEARCHED: dict[str, Mapping[str, tuple[Any, ...]]] = {
     "esa": READINGS,
     "esa_plus": SMOOTHING,
+    "icarl_published": SMOOTHING,
     **dict.fromkeys(CLIPPED_WHEN_DEEP, CLIPPING),
 }
 CHECKED_AT_FULL_LENGTH = ("joint", "esa", "icarl")
@@ -80,7 +86,47 @@ def search_of(dataset: str, method: str) -> Search:
     """The recipe's small search, in the dataset's usual setting, with what matters to this recipe alone."""
     experiment = Experiment(dataset, method, recipe="deep")
     more = [Knob(name, values, values, values[0]) for name, values in ALSO_SEARCHED.get(method, {}).items()]
-    return Search(experiment, knobs_of(experiment, more))
+    # What the second pass may choose is held still, so that its winners leave these trials as they are.
+    return Search(experiment.with_options(**offered(experiment)), knobs_of(experiment, more))
+
+
+def widened(dataset: str, methods: Sequence[str], sweep: Sweep) -> Sequence[Search]:
+    """Both passes of each method's search. Returns the second."""
+    first = tune([search_of(dataset, method) for method in methods], sweep)
+    return tune([Widening.after(search) for search in first], sweep)
+
+
+def columns_of(dataset: str, method: str) -> list[Experiment]:
+    columns = COLUMNS[:1] if method in IN_THE_FIRST_COLUMN else COLUMNS
+    return [replace(column, method=method) for column in columns if column.dataset == dataset]
+
+
+def tested(search: Search) -> list[Experiment]:
+    """The test runs of a search's winner, in each of its dataset's columns."""
+    columns = columns_of(search.experiment.dataset, search.experiment.method)
+    return [replace(column, seed=seed, options=search.chosen) for column in columns for seed in SEEDS]
+
+
+def widened_ablations(dataset: str, sweep: Sweep) -> dict[str, list[Run]]:
+    """ESA as the second pass left it, and each variant at a rate of its own, on six seeds."""
+    (of_esa,) = widened(dataset, ["esa"], sweep)
+    variants = {name: Onwards(of_esa.winner.with_options(**VARIANTS[name]), ()) for name in WIDENED_ABLATIONS}
+    tune(list(variants.values()), sweep)
+    named = [(name, tested(search)[0]) for name, search in {"ESA": of_esa, **variants}.items()]
+    return runs_by_name(named, ABLATION_SEEDS, sweep)
+
+
+def with_and_without_augmentation(sweep: Sweep) -> dict[str, list[Run]]:
+    """On CIFAR-10, where the exemplars are fewest. ESA's runs also give the best test epoch."""
+    named = []
+    for search in widened("cifar10", BY_HEART, sweep):
+        winner = tested(search)[0]
+        winner = winner.with_options(score_each_task=False, score_each_epoch=winner.method == "esa")
+        plain = {name: offered(winner)[name] for name in STRONG}
+        strong = {} if winner.options["autoaugment"] else STRONG
+        named += [(f"{winner.method}, plain", winner.with_options(**plain))]
+        named += [(f"{winner.method}, strong", winner.with_options(**strong))]
+    return runs_by_name(named, SEEDS, sweep)
 
 
 def stored_searches() -> dict[tuple[str, str], Search]:
