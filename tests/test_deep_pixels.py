@@ -100,3 +100,10 @@ def test_a_model_of_version_1_goes_on_reading_as_it_did(tmp_path):
     esa.Classifier.load(FIXTURES / "model-1-slda.esa").save(tmp_path / "fish.esa")
     with pytest.warns(UserWarning, match="nearly black"):
         esa.Classifier.load(tmp_path / "fish.esa").learn(deepen(write_images(tmp_path / "in", {"a0": 5}), bits(12)))
+
+
+def test_a_model_that_learned_eight_bits_reads_twelve_by_their_own_range(tmp_path):
+    model = small_classifier()
+    model.learn(write_images(tmp_path / "first", {"cod0": 10, "eel1": 10}))
+    expected = model.predict(fresh := write_images(tmp_path / "fresh", {"cod0": 5, "eel1": 5}, 1))
+    assert model.predict(deepen(fresh, bits(12)))["confidence"].equals(expected["confidence"])

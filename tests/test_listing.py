@@ -166,7 +166,7 @@ def test_stray_marks_in_a_list_lose_no_row_in_silence(tmp_path, seed):
         ("Fruit/Apple/Granny-Smith Fruit/Kiwi Packages/Milk", 2, "Apple Kiwi Milk"),
         ("north/cod north/eel south/cod south/eel", 2, "cod eel"),
         ("north/0 north/1 south/0", 2, "0 1"),
-        ("site1/class1 site1/class2 site2/class1", 2, "class1 class2"),
+        ("site1/otu1 site1/otu2 site2/otu1", 2, "otu1 otu2"),
         ("north/cam1/cod north/cam2/eel south/cam1/cod", 3, "cod eel"),
         ("cod/left cod/right eel/left", 1, "cod eel"),
     ],

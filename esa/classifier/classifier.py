@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -30,7 +30,6 @@ from esa.classifier.predictions import prediction_table
 from esa.classifier.reading import Reading
 from esa.classifier.revising import Correction, closed_form
 from esa.classifier.update import Update, class_table, copy_warnings, name_warnings
-from esa.data.depth import Scale
 from esa.data.editable import check_unedited, write_outputs
 from esa.data.folders import unlabelled_files
 from esa.data.names import class_name, similar_names, spellings
@@ -113,9 +112,8 @@ class Classifier:
 
     @contextmanager
     def _taking_in(self, intake: Intake, reading: Reading) -> Iterator[Intake]:
-        reading.check(intake.source, intake.labelled)
         with intake:
-            intake.read(reading)
+            intake.read(reading.fit_for(intake.source, intake.labelled))
             self._ledger.recognise(intake)
             yield intake
 
@@ -141,9 +139,9 @@ class Classifier:
         # Both are listed before either is read, so that a mistyped name fails at once.
         names = self._knowledge.names
         intakes = [Intake(each, names, level, columns) for each in (images, evaluate_on) if each is not None]
-        reading = self._reading.settled_by(intakes[0].labelled)
         with ExitStack() as stack:
-            month, *named = (stack.enter_context(self._taking_in(each, reading)) for each in intakes)
+            month = stack.enter_context(self._taking_in(intakes[0], self._reading))
+            named = [stack.enter_context(self._taking_in(each, month.reading)) for each in intakes[1:]]
             month.drop_known(self._ledger.labels)
             taught = [*names.classes, *(item.label for item in month.items)]
             similar = month.near_misses(names.classes) + [
@@ -181,7 +179,7 @@ class Classifier:
         skipped = [f"Skipped {path}: {reason}." for path, reason in sorted(month.skipped)]
         more = [f"The report lists all {len(skipped)} skipped files."] if len(skipped) > 10 else []
         _warn(skipped[:10] + more)
-        self._reading = reading
+        self._reading = month.reading
         self._become(knowledge, f"learned {Path(images).resolve().name}")
         return update
 
@@ -196,7 +194,7 @@ class Classifier:
         self._require_classes()
         if not (files := unlabelled_files(images, columns)):
             raise ValueError(f"{images} holds no files.")
-        self._reading.check(images, files)
+        reading = self._reading.fit_for(images, files)
         likelihoods = torch.tensor(self.counts.tolist()) if prior == "seen" else None
         # An older file has no level, but has the held-out images that give one.
         if (level := self._knowledge.unfamiliar_above) is None:
@@ -208,7 +206,7 @@ class Classifier:
             unfamiliar = strangeness.isposinf() if level is None else strangeness > level
             return self._probabilities(scores, likelihoods), unfamiliar
 
-        return prediction_table(files, self._reading, self.classes, verdicts)
+        return prediction_table(files, reading, self.classes, verdicts)
 
     def evaluate(self, images: PathLike, *, level: int | None = None, columns: str | None = None) -> Evaluation:
         """Measure it on labelled images. Those that it has learned are left out, and so are their copies."""
@@ -346,12 +344,7 @@ class Classifier:
         learner.load_state(saved["learner"])
         kept = (saved[name] for name in ("temperature", "strange_above", "former_names", "dropped"))
         self._knowledge = Knowledge(learner, Ledger.of(saved["ledger"], learner.classes), *kept)
-        self._reading = replace(
-            Reading.of(learner.settings),
-            scale=saved["scale"] and Scale(*saved["scale"]),
-            scale_is_settled=saved["scale_is_settled"],
-            checks_aligning=saved["checks_aligning"],
-        )
+        self._reading = Reading.restored(asdict(Reading.of(learner.settings)) | saved)
 
 
 def _warn(notes: list[str]) -> None:

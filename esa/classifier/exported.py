@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from esa.data.decoding import Unreadable, decoded
-from esa.data.depth import Scale
+from esa.classifier.reading import Reading
+from esa.data.decoding import Unreadable
 from esa.files import PathLike
 
 
@@ -21,8 +21,8 @@ def read_image(path: PathLike, session: Any) -> np.ndarray:
     about = session.get_modelmeta().custom_metadata_map
     if "reading" not in about:
         raise ValueError("This ONNX file does not say how its images are read. Export the model again.")
-    reading = json.loads(about["reading"])
+    reading = Reading.restored(json.loads(about["reading"]))
     try:
-        return np.asarray(decoded(Path(path), reading["side"], reading["scale"] and Scale(*reading["scale"])))
+        return np.asarray(reading.fit_for(path, [Path(path)]).decoded(Path(path)))
     except Unreadable as reason:
         raise Unreadable(f"{path} cannot be read: {reason}.") from None

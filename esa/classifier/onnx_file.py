@@ -6,6 +6,7 @@ import logging
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ def graph_of(probabilities: Callable[[Tensor], Tensor], reading: Reading, classe
     before = onnx.parser.parse_model(_BEFORE.format(ir=network.ir_version, opset=OPSET, side=side, resize=resize))
     model = onnx.compose.merge_models(before, network, list(links.items()), outputs=["probabilities"])
     _add_label(model.graph, classes)
-    about = {"classes": list(classes), "reading": {"side": reading.side, "scale": reading.scale}}
+    about = {"classes": list(classes), "reading": asdict(reading)}
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in about.items()})
     return model.SerializeToString()
 

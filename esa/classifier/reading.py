@@ -1,8 +1,9 @@
 """How one model turns files into pixels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -30,17 +31,21 @@ class Reading:
         usual = values["resolution"] if values.get("weights") else SIDE
         return cls(settings.image_side or usual, settings.align_objects)
 
-    def settled_by(self, files: Sequence[Path]) -> "Reading":
-        """The first deep images that a model learns set its scale."""
-        if self.scale_is_settled or not (scale := scale_of(files)):
-            return self
-        return replace(self, scale=scale, scale_is_settled=True)
+    @classmethod
+    def restored(cls, values: Mapping[str, Any]) -> "Reading":
+        own: dict[str, Any] = {each.name: values[each.name] for each in fields(cls)}
+        return replace(cls(**own), scale=own["scale"] and Scale(*own["scale"]))
 
-    def check(self, source: object, files: Sequence[Path]) -> None:
-        if self.scale:
-            check_brightness(source, files, self.scale)
+    def fit_for(self, source: object, files: Sequence[Path]) -> "Reading":
+        """Refuse files that it would ruin. Until a model has learned deep images, those in hand set the scale."""
+        reading = self
+        if not self.scale_is_settled and (scale := scale_of(files)):
+            reading = replace(self, scale=scale, scale_is_settled=True)
+        if reading.scale:
+            check_brightness(source, files, reading.scale)
         if self.aligned and self.checks_aligning:
-            check_alignable(source, files, self.scale)
+            check_alignable(source, files, reading.scale)
+        return reading
 
     def decoded(self, path: Path) -> Image.Image:
         return decoded(path, self.side, self.scale)

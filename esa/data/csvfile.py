@@ -65,7 +65,7 @@ def read_csv(path: PathLike, columns: Sequence[str], synonyms: Synonyms | None =
 
 
 def read_unheaded(path: PathLike, is_data: Callable[[str], bool], skip_heading: bool = False) -> Rows:
-    """The rows from the first that has such a cell, under the column names 1, 2, 3 …"""
+    """The rows from the first that has such a cell, under the column names 1, 2, 3 … A title above them is skipped."""
     text, widths = _text_of(Path(path)), {}
     for delimiter in _DELIMITERS:
         reader, above = _reader(text, delimiter), 0
@@ -73,7 +73,7 @@ def read_unheaded(path: PathLike, is_data: Callable[[str], bool], skip_heading: 
             for row in reader:
                 if any(map(is_data, row)):
                     widths[above, delimiter] = max(place for place, cell in enumerate(row, 1) if cell.strip())
-                if any(map(is_data, row)) or (any(map(str.strip, row)) and not skip_heading):
+                if any(map(is_data, row)) or (sum(map(bool, row)) > 1 and not skip_heading):
                     break
                 above += 1
     if not widths:

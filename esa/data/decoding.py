@@ -174,19 +174,17 @@ def _on_white(image: Image.Image) -> Image.Image:
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    image = _on_white(image)
-    if profile and (transform := _transform_from(profile)):
-        return transform.apply(image.convert(transform.input_mode))
-    return image.convert("RGB")
+    space = "CMYK" if image.mode == "CMYK" else "L" if Image.getmodebase(image.mode) == "L" else "RGB"
+    transform = _transform_from(profile, space) if profile else None
+    return transform.apply(_on_white(image).convert(space)) if transform else _on_white(image).convert("RGB")
 
 
 @lru_cache(maxsize=8)
-def _transform_from(profile: bytes) -> ImageCms.ImageCmsTransform | None:
-    """None for sRGB itself, and for a damaged profile, which a viewer ignores too."""
-    with suppress(OSError, KeyError, ImageCms.PyCMSError):
+def _transform_from(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for sRGB itself, and for a profile that is damaged or of another mode, which a viewer ignores too."""
+    with suppress(OSError, ImageCms.PyCMSError):
         source = ImageCms.ImageCmsProfile(BytesIO(profile))
         if not (source.profile.profile_description or "").startswith("sRGB IEC"):
-            mode = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}[source.profile.xcolor_space.strip()]
             return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
     return None
 

@@ -12,6 +12,7 @@ from esa.data.dataset import Dataset, Images
 from esa.data.decoding import Unreadable, opened, scale_of
 from esa.data.depth import Scale
 from esa.data.folders import labelled_files, visible
+from esa.data.levels import WrongLevel
 from esa.data.names import similar_names
 from esa.data.pictures import FORMER, NEARLY_BLACK, SIDE, TODAY, Rules, darkness_warnings, read_picture
 from esa.data.scenes import Scenes, stacked, thumbnail
@@ -24,11 +25,14 @@ TESTED_ONE_IN = 5
 Listing = tuple[tuple[Path, str], ...]
 
 
-def from_folder(name: str) -> Dataset:
+def from_folder(name: str, level: int | None = None) -> Dataset:
     """`train` and `test` with a folder per class in each, or class folders, of which a fifth is the test set."""
     parts = {each.name.lower(): each for each in visible(Path(name)) if each.is_dir()}
     folders = [parts["train"], parts["test"]] if {"train", "test"} <= set(parts) else [Path(name)]
-    listings = tuple(tuple(labelled_files(folder)) for folder in folders)
+    try:
+        listings = tuple(tuple(labelled_files(folder, level=level)) for folder in folders)
+    except WrongLevel as error:
+        raise WrongLevel(f"{error} load_dataset takes that as level. For a table, rearrange the folders.") from None
     return _read(name, listings, tuple(version_of(path) for listing in listings for path, _ in listing))
 
 

@@ -10,7 +10,14 @@ from esa.data.decoding import has_image_suffix
 from esa.data.names import class_name, class_of_folder
 
 PARTS = {"train", "test", "val", "valid", "validation", "training", "testing", "eval"}
-_WORDS_FOR_A_CLASS = {"class", "c", "n", "label", "category", "cat", "type", "species", "sp", "taxon"}
+_SOURCES = re.compile(
+    r"(cam|camera|day|week|month|year|session|batch|run|sample|site|station|slide|plate|dive|cruise|video|burst|part)"
+    r"[-_ .]?(\d+[a-z]?|[a-z])"
+)
+
+
+class WrongLevel(ValueError):
+    pass
 
 
 def _is_part(name: str) -> bool:
@@ -25,26 +32,28 @@ def check_level(root: Path, folders: Mapping[Path, tuple[str, ...]], known: Coll
     trails = {trail for file, trail in folders.items() if trail and has_image_suffix(file)}
     if wrong := _by_known_classes(root, trails, known) or _by_layout(root, trails, known):
         reason, folder = wrong
-        raise ValueError(
+        raise WrongLevel(
             f"{root} {reason}. Give the folder that has a folder for each class, such as {folder}. "
-            "Or say how many folders down the classes lie, as in --level 1."
+            "Or give --level: 1 takes its own folders for the classes, 2 those within them, and so on."
         )
     if groups := _possible_groups(trails, known):
         deepest = max(sorted(groups), key=len)
         choices = " or ".join(
             f"--level {depth} for classes such as {name!r}" for depth, name in enumerate(deepest, 1)
         )
-        raise ValueError(f"{root} has folders within folders, and either could be the classes. Give {choices}.")
+        raise WrongLevel(f"{root} has folders within folders, and either could be the classes. Give {choices}.")
 
 
 def _possible_groups(trails: set[tuple[str, ...]], known: Collection[str]) -> list[tuple[str, ...]]:
-    """Within a class, folders are parts of a dataset, dates, or one word with a number, such as camera1."""
+    """Within a class, folders say where or when images were taken, as camera1 does. A lone name is harmless."""
     nested = [trail for trail in trails if trail[1:] and class_of_folder(class_name(trail[0])) not in known]
     for names in zip_longest(*(trail[1:] for trail in nested)):
-        inner = {name for name in names if name and not _is_part(name) and not _is_date(name)}
-        words = {re.sub(r"[\W\d_]", "", name.lower()) for name in inner}
-        numbered = len(words) == 1 and words.isdisjoint({"", *_WORDS_FOR_A_CLASS})
-        if (len(inner) > 1 and not numbered) or any(class_name(name) in known for name in inner):
+        inner = {
+            name
+            for name in names
+            if name and not (_is_part(name) or _is_date(name) or _SOURCES.fullmatch(name.lower()))
+        }
+        if len(inner) > 1 or any(class_name(name) in known for name in inner):
             return nested
     return []
 

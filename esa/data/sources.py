@@ -21,11 +21,14 @@ from esa.files import PathLike, atomic, cache_folder, data_folder, version_of
 NETWORK_TIMEOUT_SECONDS = CONNECT_SECONDS
 
 
-def load_dataset(name: PathLike) -> Dataset:
-    """Load `mnist5k`, `mnist`, `cifar10`, `cifar100`, `zoolake`, or the .npz file or folder of images at a path."""
+def load_dataset(name: PathLike, level: int | None = None) -> Dataset:
+    """Load `mnist5k`, `mnist`, `cifar10`, `cifar100`, `zoolake`, or the .npz file or folder of images at a path.
+
+    In a folder, `level` says how many folders down the classes lie, where that is not plain.
+    """
     name = check_dataset(os.fspath(name))
     if name not in BUILT_IN and Path(name).is_dir():
-        return from_folder(name)
+        return from_folder(name, level)
     if name == "zoolake":
         return zoolake.load(_own_copy(name))
     file = _own_copy(name) if name in BUILT_IN else Path(name)
