@@ -52,8 +52,9 @@ def test_any_range_gives_the_same_pixels(tmp_path, values):
         imagecodecs.tiff_encode(TWELVE_BITS.transpose(2, 0, 1).copy(), photometric="rgb", planarconfig="separate"),
         imagecodecs.jpeg2k_encode(TWELVE_BITS, reversible=True),
         imagecodecs.jpeg2k_encode(TWELVE_BITS, reversible=True, bitspersample=12),
+        b"P6 8 16 65535\n" + TWELVE_BITS.astype(">u2").tobytes(),
     ],
-    ids=["png", "png with alpha", "tiff", "tiff in planes", "JPEG 2000 of 16", "JPEG 2000 of 12"],
+    ids=["png", "png with alpha", "tiff", "tiff in planes", "JPEG 2000 of 16", "JPEG 2000 of 12", "PPM"],
 )
 def test_twelve_bits_of_colour_keep_their_range(tmp_path, content):
     (path := tmp_path / "deep").write_bytes(content)

@@ -143,10 +143,9 @@ class Classifier:
             month = stack.enter_context(self._taking_in(intakes[0], self._reading))
             named = [stack.enter_context(self._taking_in(each, month.reading)) for each in intakes[1:]]
             month.drop_known(self._ledger.labels)
-            taught = [*names.classes, *(item.label for item in month.items)]
-            similar = month.near_misses(names.classes) + [
-                pair for each in named for pair in each.near_misses(taught)
-            ]
+            similar = month.near_misses(names.classes)
+            for each in named:
+                similar += each.near_misses({*names.classes, *(item.label for item in month.items)})
             notes = [note for each in intakes for note in each.notes]
             _warn(name_warnings(similar) + notes)  # Before the work, while it can still be stopped.
             self._take_weights()
@@ -255,7 +254,7 @@ class Classifier:
         if new in ("", old):
             raise ValueError(f"The new name of {old!r} should be another, and not empty.")
         if new not in self.classes:
-            _warn(name_warnings(similar_names([new], set(self.classes) - {old})))
+            _warn(name_warnings(similar_names([new], [name for name in self.classes if name != old])))
         what = f"merged {old!r} into {new!r}" if new in self.classes else f"renamed {old!r} to {new!r}"
         self._become(self._knowledge.regrouped({old: new}), what)
 

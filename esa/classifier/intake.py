@@ -74,7 +74,9 @@ class Intake:
 
     def near_misses(self, classes: Collection[str]) -> list[tuple[str, str]]:
         """Each of its labels that is none of these classes, with a name that it nearly matches."""
-        return similar_names({item.label for item in self.items} - set(classes), [*classes, *self.names.former])
+        return similar_names(
+            {item.label for item in self.items} - set(classes), sorted({*classes, *self.names.former})
+        )
 
     @property
     def notes(self) -> list[str]:

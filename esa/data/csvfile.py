@@ -65,7 +65,7 @@ def read_csv(path: PathLike, columns: Sequence[str], synonyms: Synonyms | None =
 
 
 def read_unheaded(path: PathLike, is_data: Callable[[str], bool], skip_heading: bool = False) -> Rows:
-    """The rows from the first that has such a cell, under the column names 1, 2, 3 … A title above them is skipped."""
+    """The rows from the first that has such a cell, under the column names 1, 2, 3 … A title is skipped."""
     text, widths = _text_of(Path(path)), {}
     for delimiter in _DELIMITERS:
         reader, above = _reader(text, delimiter), 0

@@ -125,13 +125,16 @@ def _has_sixteen_bits(image: ImageFile.ImageFile) -> bool:
 
 def _deep_values(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
     """Height × width, with any bands last. None for an image of eight bits."""
-    import imagecodecs  # Pillow keeps only the top 8 bits of a colour image, and shifts those of JPEG 2000.
-
-    if image.format == "JPEG2000":
-        values = imagecodecs.jpeg2k_decode(path.read_bytes())
-        return values if values.itemsize > 1 else None
     if image.mode[0] in "IF":
         return np.asarray(image)
+    import imagecodecs  # Pillow keeps only the top 8 bits of a colour image.
+
+    if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA", "LA"):
+        values = imagecodecs.jpeg2k_decode(path.read_bytes())
+        return values if values.itemsize > 1 else None
+    if image.format == "PPM" and (tile := image.tile[0]).codec_name == "ppm" and tile.args == ("RGB", 65535):
+        values = np.fromfile(path, ">u2", 3 * image.width * image.height, offset=tile.offset)
+        return values.reshape(image.height, image.width, 3)
     if image.mode not in ("RGB", "RGBA") or not _has_sixteen_bits(image):
         return None
     if image.format == "PNG":
@@ -142,7 +145,7 @@ def _deep_values(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
 
 
 def _former_values(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
-    if image.format == "JPEG2000":
+    if image.format in ("JPEG2000", "PPM"):
         return np.asarray(image) if image.mode[0] in "IF" else None
     if (values := _deep_values(image, path)) is None or (image.mode == "RGBA" and np.ptp(values[..., -1])):
         return None
