@@ -21,7 +21,7 @@ from esa.stems import cache
 from tests.toys import TRAINED, final_scores, learner, usable
 
 WITH_A_MEMORY = [name for name in TRAINED if METHODS[name].remember is not Trained.remember]
-DISTILLING = [name for name in TRAINED if "distillation" in METHODS[name].Settings.model_fields]
+DISTILLING = [name for name in TRAINED if "distillation" in METHODS[name].search]
 CHANGES = {
     "optimizer": ["adamw", "muon"],
     "schedule": ["linear"],

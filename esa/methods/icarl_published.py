@@ -18,3 +18,6 @@ class PublishedICaRL(ICaRL):
         """A binary cross-entropy for each class, whose targets for the old ones come from the teacher."""
         weight_decay: Weight = 1e-5
         """Its authors'. The loss is a mean over the classes, so the usual decay would swamp its gradient."""
+
+        def idle(self) -> dict[str, str]:
+            return super().idle() | ({"distillation": 'the targets "softmax"'} if self.targets == "sigmoid" else {})
