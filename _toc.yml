@@ -9,6 +9,7 @@ parts:
   - caption: The method
     chapters:
       - file: notebooks/method
+      - file: notebooks/own_loop
       - file: notebooks/readings
   - caption: The baselines
     chapters:

@@ -45,8 +45,7 @@ def added(default: Any) -> Any:
 def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     """The error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = sorted(known)
-    # DER++ is derpp, and not its nearer neighbour der.
-    close = difflib.get_close_matches(str(name).lower().replace("++", "pp"), names, n=1)
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
     listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
     return ValueError(f"Unknown {kind} {name!r}.{guess} Choose from: {listed}.")

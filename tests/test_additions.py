@@ -6,8 +6,8 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 import esa
-from esa.contract import toy_stream, toy_task
 from esa.engine.learner import Task, seeded
+from esa.runs.contract import toy_stream, toy_task
 from esa.stems.two_layers import TwoLayerStem
 from tests.toys import final_scores, learner
 

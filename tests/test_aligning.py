@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import esa
-from esa.data.pictures import read_picture
+from esa.images.pictures import read_picture
 from tests.toys import toy_experiment, write_images
 
 

@@ -9,10 +9,11 @@ import torch
 from PIL import Image
 
 import esa
-from esa.classifier import confidence, intake
+from esa.classifier import confidence, intake, monthly
 from esa.engine import state
 from esa.methods import METHODS
-from esa.notebook import Learning, Predicting
+from esa.notebook.parameters import published
+from esa_book.monthly import Learning, Predicting
 from tests.test_pretrained import save_model
 from tests.toys import run_notebook, small_classifier, write_images
 
@@ -148,8 +149,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
 
 
 def page(kind, **given):
-    defaults = {"images": "", "model": "", "save_as": "", "output": "", "method": "", "backbone": "patches"}
-    defaults |= {"memory": 2000, "hold_out": 10, "options": {}}
+    defaults = published("learn" if kind is Learning else "predict")
     cells = ["\n".join(f"{name} = {value!r}" for name, value in each.items()) for each in (defaults, given)]
     return kind(defaults | given | {"In": ["", cells[0], "# Parameters\n" + cells[1]]})
 
@@ -171,7 +171,7 @@ def page(kind, **given):
 def test_the_notebooks_refuse_a_slip_that_could_lose_work(kind, given, message, months, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small_classifier().save("fish.esa")
-    with pytest.raises((ValueError, FileNotFoundError), match=message):
+    with pytest.raises((ValueError, OSError), match=message):
         page(kind, **given)
 
 
@@ -192,8 +192,7 @@ def test_a_file_of_predictions_can_be_learned_from(output, months, fresh, tmp_pa
     monkeypatch.chdir(tmp_path)
     model = small_classifier()
     model.learn(months[0])
-    model.save("fish.esa")
-    page(Predicting, images="fresh", model="fish.esa", output=output).write(model.predict("fresh"))
+    monthly.label(model, "fresh", "equal", None, Path(output))
     assert model.learn(output).images == 15
 
 

@@ -12,7 +12,7 @@ from distributed import LocalCluster
 
 import esa
 from esa.runs import cluster
-from esa.runs.train import train
+from esa.runs.train import make_run
 from tests.toys import toy_experiment
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -45,7 +45,7 @@ def test_local_workers_give_the_plain_loops_results_and_report_a_failure(toy_fil
     good = [toy_experiment(toy_file, seed=seed) for seed in (1, 2, 3)]
     with pytest.raises(esa.SweepError, match="1 failed; 3 finished") as caught:
         esa.sweep([toy_experiment(toy_file, tasks=7), *good], workers=2)
-    assert [run.correct for run in caught.value.runs] == [train(each).correct for each in good]
+    assert [run.correct for run in caught.value.runs] == [make_run(each).correct for each in good]
 
 
 def test_a_sweep_survives_a_worker_killed_in_mid_run(toy_file, tmp_path, dask):
@@ -68,7 +68,7 @@ def test_a_sweep_survives_a_worker_killed_in_mid_run(toy_file, tmp_path, dask):
         runs = sweeping.result(timeout=300)
 
     assert list(homes[0].glob("checkpoints/*.safetensors")), "the worker was not killed in mid-run"
-    assert [run.correct for run in runs] == [train(each).correct for each in experiments]
+    assert [run.correct for run in runs] == [make_run(each).correct for each in experiments]
     assert not any(run.trained for run in esa.sweep(experiments))
     assert not any((home / "runs").exists() for home in homes)
 

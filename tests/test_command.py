@@ -8,14 +8,15 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from esa import Classifier
+from esa.classifier.cli import main
 from esa.engine import state
-from esa_cli import main
 from tests.toys import ROOT, write_images
 
 NEW = "learn fish.esa january --new --method slda --options filters=4"
@@ -35,9 +36,12 @@ def esa(tmp_path, monkeypatch, capsys):
     return call
 
 
-def test_help_does_not_load_the_package():
-    code = "import sys, atexit, esa_cli; atexit.register(lambda: print('esa' in sys.modules)); esa_cli.main(['-h'])"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).endswith("False\n")
+@pytest.mark.parametrize(("flag", "says"), [("--help", "learn"), ("--version", f"esa {version('esa')}")])
+def test_help_and_version_do_not_load_torch(flag, says):
+    code = "import sys, atexit; from esa.classifier.cli import main\n"
+    code += f"atexit.register(lambda: print('torch' in sys.modules)); main([{flag!r}])"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    assert says in printed and printed.endswith("False\n")
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,18 @@ import pytest
 import torch
 
 import esa
-from esa import contract
 from esa.methods import METHODS
-from esa.report import conditions as report
-from esa.runs.train import train
-from esa.studies import conditions
-from esa.studies.contest import POSTER_BASELINES
+from esa.runs import contract
+from esa.runs.train import make_run
+from esa_book.exhibits import conditions as report
+from esa_book.studies import conditions
+from esa_book.studies.contest import POSTER_BASELINES
 from tests.toys import TRAINED, learner, toy_experiment
 
 
 @pytest.mark.parametrize("method", TRAINED)
 def test_scoring_each_epoch_changes_no_result(toy_file, method):
-    plain, watched = (train(toy_experiment(toy_file, method, {"score_each_epoch": on})) for on in (False, True))
+    plain, watched = (make_run(toy_experiment(toy_file, method, {"score_each_epoch": on})) for on in (False, True))
     assert watched.correct == plain.correct
     assert len(watched.diagnostics["correct_by_epoch"]) >= 2
     assert "correct_by_epoch" not in plain.diagnostics and plain.best_epoch_accuracy == plain.accuracy
@@ -26,7 +26,7 @@ def test_scoring_each_epoch_changes_no_result(toy_file, method):
 
 @pytest.mark.parametrize("method", ["joint", "gdumb", "er", "esa"])
 def test_the_epochs_are_those_of_the_last_task(toy_file, method):
-    run = train(toy_experiment(toy_file, method, {"score_each_epoch": True, "epochs": 3}))
+    run = make_run(toy_experiment(toy_file, method, {"score_each_epoch": True, "epochs": 3}))
     _, _, last = run.diagnostics["correct_by_epoch"]
     assert last == sum(run.correct["3"])
     assert replace(run, diagnostics={"correct_by_epoch": [0, run.test_size, last]}).best_epoch_accuracy == 100

@@ -4,13 +4,13 @@ import sys
 
 import pytest
 import torch
+from esa_book.studies.ablations import VARIANTS
 
-from esa import contract
 from esa.methods import METHODS
 from esa.methods.er_balanced import BalancedReplay
+from esa.runs import contract
 from esa.streams import generator
-from esa.studies.ablations import VARIANTS
-from esa.studies.readings import SINGLE_CHANGES
+from esa_book.studies.readings import SINGLE_CHANGES
 from tests.toys import ROOT, TRAINED, final_scores
 
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import esa
-from esa import contract
 from esa.methods import METHODS
+from esa.runs import contract
 from tests.toys import TRAINED, final_scores, learner, usable
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional as F
 
 import esa
-from esa import backbones, contract
+from esa import backbones
 from esa.backbones import deepnet
 from esa.engine.augment import augmented
 from esa.engine.learner import as_tensor
@@ -18,11 +18,12 @@ from esa.engine.schedule import rate
 from esa.engine.teacher import Teacher
 from esa.methods import METHODS
 from esa.methods.joint import Joint
+from esa.runs import contract
 from esa.runs.search import knobs_of, tune, tune_learning_rates
-from esa.runs.train import train
+from esa.runs.train import make_run
 from esa.streams import seeded
-from esa.studies import deep
-from esa.studies.widening import STRONG
+from esa_book.studies import deep
+from esa_book.studies.widening import STRONG
 from tests.test_notebooks import chapter
 from tests.toys import TRAINED, learner, toy_experiment, usable
 from tools.deep import DATASETS, train_second_pass
@@ -111,10 +112,10 @@ def test_joint_resumes_at_its_last_epoch_with_the_same_weights(narrow, toy_file,
         if share > 0.6:
             raise KeyboardInterrupt
 
-    train(experiment)
+    make_run(experiment)
     with pytest.raises(KeyboardInterrupt):
-        train(experiment, stop)
-    train(experiment, shares.append)
+        make_run(experiment, stop)
+    make_run(experiment, shares.append)
     assert 0.5 < min(shares) < 0.6
     torch.testing.assert_close(*weights, atol=0, rtol=0)
     assert not list((tmp_path / "cache" / "checkpoints").iterdir())
@@ -122,7 +123,7 @@ def test_joint_resumes_at_its_last_epoch_with_the_same_weights(narrow, toy_file,
 
 def test_scoring_only_the_last_task_changes_no_result(toy_file):
     every, last = (
-        train(toy_experiment(toy_file, "gdumb", {"network": "mlp", "epochs": 1, "score_each_task": each}))
+        make_run(toy_experiment(toy_file, "gdumb", {"network": "mlp", "epochs": 1, "score_each_task": each}))
         for each in (True, False)
     )
     assert len(every.correct) == 3 and last.correct == {"3": every.correct["3"]}

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import esa
-from esa.data.decoding import scale_of
-from esa.data.depth import Scale
-from esa.data.pictures import read_picture
+from esa.images.decoding import scale_of
+from esa.images.depth import Scale
+from esa.images.pictures import read_picture
 from tests.toys import FIXTURES, small_classifier, write_images
 
 GREY = np.repeat(np.arange(0, 256, 17), 8).reshape(16, 8)

@@ -9,8 +9,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from esa.notebook.outputs import figure_text, table_html
-from esa.report import claims, compare, figures, findings, tables
-from esa.report.numbers import as_numbers
+from esa.report import compare, figures, findings, tables
+from esa.report.cells import Amount, as_numbers
+from esa_book.exhibits import claims
 from tests.test_report import made_up, over_seeds
 
 CONTEST = over_seeds("joint", 50, 52) + over_seeds("icarl", 40, 44) + over_seeds("esa", 30, 32)
@@ -59,9 +60,9 @@ def test_the_best_incremental_method_is_marked_whichever_way_is_better():
 
 
 def test_a_tables_file_holds_means_deviations_and_intervals_as_numbers():
-    cells = {"A": ["31.0 ± 1.4", "–"], "Gain": [compare.Difference(-1.2, -2, 0.4), "1,500"], "Why": ["2 a", "b"]}
+    cells = {"A": [Amount(31, 1.4), "–"], "Gain": [compare.Difference(-1.2, -2, 0.4), 1500], "Why": ["007", "1"]}
     numbers = as_numbers(pd.DataFrame(cells, ["x", "y"])).set_index("row")
-    expected = {"A": 31, "A, sd": 1.4, "Gain": -1.2, "Gain, low": -2, "Gain, high": 0.4, "Why": "2 a"}
+    expected = {"A": 31, "A, sd": 1.4, "Gain": -1.2, "Gain, low": -2, "Gain, high": 0.4, "Why": "007"}
     assert numbers.loc["x"].to_dict() == expected
     assert numbers.loc["y", "Gain"] == 1500 and pd.isna(numbers.loc["y", "A"])
 

@@ -6,9 +6,9 @@ import numpy as np
 
 import esa
 from esa.methods import METHODS
-from esa.report.headline import deep_headline, deep_headline_runs, headline, headline_experiments
 from esa.runs import store
 from esa.runs.identity import identify
+from esa_book.exhibits.headline import deep_headline, deep_headline_runs, headline, headline_experiments
 from tests.toys import ROOT, write_images
 
 
@@ -24,13 +24,19 @@ def run_snippet(page):
 
 def as_markdown(table):
     rows = [["", *table.columns], ["---"] * (1 + len(table.columns)), *table.itertuples()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
 
 
 def test_the_readmes_tables_are_the_stored_runs():
     readme = (ROOT / "README.md").read_text("utf-8")
     assert as_markdown(deep_headline(deep_headline_runs())) in readme
     assert as_markdown(headline([store.find_shipped(identify(each)) for each in headline_experiments()])) in readme
+
+
+def test_the_readmes_lines_train_a_head():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1], names)
+    assert names["head"].new.grad.any() and names["loss"].isfinite()
 
 
 def test_every_method_has_its_page():

@@ -11,12 +11,12 @@ from torch import nn
 from torch.nn import functional as F
 
 import esa
-from esa import contract
 from esa.engine import optimizers
 from esa.engine.loop import Trained
 from esa.engine.network import evaluate
 from esa.methods import METHODS
 from esa.methods.er_balanced import BalancedReplay
+from esa.runs import contract
 from esa.stems import cache
 from tests.toys import TRAINED, final_scores, learner, usable
 

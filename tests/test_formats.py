@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import esa
-from esa import contract
-from esa.data import shipped
 from esa.engine.state import load_state
+from esa.runs import contract
 from esa.stems.cache import CachedStem
 from esa.stems.patches import PatchStem
+from esa_book import shipped
 from tests.test_deep_pixels import bits, deepen
 from tests.toys import FIXTURES, NAMES, learner, write_awkward, write_images, write_large_arrays
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from esa.report.drift import HALVED, read_drift, tolerances
-from esa.runs.train import train
-from esa.studies.contest import WITH_A_MEMORY
-from esa.studies.guard import GUARDED
+from esa.runs.train import make_run
+from esa_book.exhibits.drift import HALVED, read_drift, tolerances
+from esa_book.studies.contest import WITH_A_MEMORY
+from esa_book.studies.guard import GUARDED
 from tools import drift
 
 
@@ -27,6 +27,6 @@ def test_the_measured_drift_is_within_the_tolerance_and_half_the_memory_is_not(g
 
 @pytest.mark.needs_data("mnist")
 def test_the_guard_fails_when_a_method_loses_half_of_its_memory(monkeypatch):
-    monkeypatch.setattr(drift, "train", lambda each: train(replace(each, memory=each.memory // 2)))
+    monkeypatch.setattr(drift, "make_run", lambda each: make_run(replace(each, memory=each.memory // 2)))
     with pytest.raises(SystemExit, match="Too far from the shipped run: er_balanced"):
         drift.check(["er_balanced"])

@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 import esa
-from esa import contract
 from esa.data import zoolake
-from esa.studies.lake import DEFAULT_MODEL
+from esa.runs import contract
+from esa_book.studies.lake import DEFAULT_MODEL
 from tests.toys import toy_experiment
 
 MONTHS = [{"0": 40, "1": 30}, {"0": 10, "2": 30}, {"1": 10, "2": 10}]

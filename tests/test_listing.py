@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from esa.data.csvfile import write_csv
-from esa.data.folders import labelled_files, unlabelled_files
-from esa.data.names import similar_names
+from esa.images.folders import labelled_files, unlabelled_files
+from esa.images.names import similar_names
+from esa.plumbing.csvfile import write_csv
 
 
 def touch(root, *names):

@@ -2,11 +2,12 @@ import pytest
 import torch
 
 import esa
-from esa import contract, hardware
+from esa import hardware
 from esa.engine.augment import augmented, cutmix
 from esa.engine.autoaugment import Views
 from esa.engine.batches import Pool, half_and_half, shuffled_batches
 from esa.engine.schedule import rate
+from esa.runs import contract
 from esa.streams import seeded
 from tests.toys import learner
 

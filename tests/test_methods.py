@@ -6,18 +6,18 @@ from math import log
 
 import pytest
 import torch
+from esa_book.studies.ablations import VARIANTS
 from torch import nn, tensor
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from esa.contract import scores_after, toy_stream, toy_task
 from esa.engine.memory import Reservoir, balanced, herd
 from esa.engine.perturb import perturbations
 from esa.engine.teacher import distillation
 from esa.methods import METHODS, bic, ewc, rm
 from esa.methods.derpp import logit_matching
-from esa.studies.ablations import VARIANTS
-from esa.studies.readings import PLAIN, SINGLE_CHANGES
+from esa.runs.contract import scores_after, toy_stream, toy_task
+from esa_book.studies.readings import PLAIN, SINGLE_CHANGES
 from tests.toys import final_scores, learner, usable
 
 

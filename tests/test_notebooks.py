@@ -9,7 +9,9 @@ import pytest
 
 from esa.notebook import Chapter
 from esa.notebook.page import Page
+from esa.notebook.parameters import published
 from tests.toys import ROOT, run_notebook
+from tools import notebooks
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 DEFAULTS = {"dataset": ["cifar100"], "methods": ["esa"], "seeds": [1], "overlap": [0.3], "memory": ["default"]}
@@ -33,6 +35,35 @@ def test_typed_values_get_their_types():
     assert [(each.overlap, each.imbalance) for each in given.experiments()] == [(0.2, None), (0.5, None)]
     assert given.experiments()[0].options == {"lr": 0.001, "epochs": 2}
     assert not given.as_published
+
+
+def edited_by_hand(line, **left_by_other_cells):
+    usual = "\n".join(f"{name}: object = {value!r}" for name, value in published("table3").items())
+    exec(cell := f"{usual}\n{line}", namespace := dict(left_by_other_cells))
+    return Chapter(namespace | {"In": ["", usual, "oops(", cell]}, "table3")
+
+
+def test_editing_the_cell_of_parameters_works_as_papermill_does():
+    assert edited_by_hand("", rows={}, columns=[]).as_published
+    assert edited_by_hand("overlap = [0.5]").given == ["overlap"]
+    assert edited_by_hand("workers = 2").asks_for_the_books_runs
+    with pytest.raises(ValueError, match="Did you mean 'overlap'"):
+        edited_by_hand("overlp = 0.5")
+
+
+def test_a_method_may_be_named_as_the_tables_print_it():
+    assert chapter(methods="DER++,derpp,ESA+,Replay,DER").methods == ["derpp", "esa_plus", "er_balanced", "der"]
+
+
+def assert_reads_whole_without_the_books_datasets(path):
+    """Every section shows something, and no prose names a dataset that did not run."""
+    sections = [[]]
+    for cell in nbformat.read(path, 4).cells:
+        sections += [[]] if cell.cell_type == "markdown" and "## " in cell.source else []
+        sections[-1] += cell.get("outputs", [])
+        said = [each.data.get("text/markdown", "") for each in cell.get("outputs", []) if "data" in each]
+        assert not re.search("CIFAR|MNIST", "".join(said) or cell.source * (cell.cell_type == "markdown"))
+    assert all(sections[1:])
 
 
 def test_only_a_changed_experiment_leaves_the_books_runs():
@@ -77,11 +108,11 @@ def test_a_notebook_is_committed_as_run_with_its_defaults(path):
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1)), "nbval skips unrun cells"
     assert "parameters" in code[0].metadata.tags
     assert not any("injected-parameters" in cell.metadata.get("tags", []) for cell in code)
-    assert "(globals())" in code[1].source, "parameters are checked before anything else"
-    defaults = {}
-    exec(code[0].source, {}, defaults)
-    assert set(papermill.inspect_notebook(path)) == set(defaults) - {"__annotations__"}
-    assert set(defaults) - {"__annotations__"} <= set(Page(defaults).values), "a parameter goes unchecked"
+    assert re.search(rf'\(globals\(\)(, "{path.stem}"|\))', code[1].source), "parameters are checked first"
+    defaults = notebooks.defaults_of(path.stem)
+    assert defaults == published(path.stem), "run: make notebooks"
+    assert set(papermill.inspect_notebook(path)) == set(defaults)
+    assert set(defaults) <= set(Page(defaults).values), "a parameter goes unchecked"
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -98,9 +129,12 @@ def test_papermill_trains_new_parameters_and_prints_and_exports_the_table(tmp_pa
     exported = pd.read_csv(tmp_path / "tables" / "table3_A.csv", index_col="method")
     assert exported.loc["ESA"].item() in finished.stderr
     outputs = [each for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for each in cell.get("outputs", [])]
-    finding, tuning = [each.data["text/markdown"] for each in outputs if "text/markdown" in each.get("data", {})]
+    finding, tuning, *_ = [
+        each.data["text/markdown"] for each in outputs if "text/markdown" in each.get("data", {})
+    ]
     assert f"ESA reaches {exported.loc['ESA'].item().split()[0]}%" in finding
-    assert "ran without tuning" in tuning
+    assert "ran without tuning" in tuning and "ran without tuning" in (tmp_path / "tables/table3_A.tex").read_text()
+    assert_reads_whole_without_the_books_datasets(tmp_path / "out.ipynb")
 
 
 @pytest.mark.parametrize("name", ["table2", "ablation_setting"])
@@ -110,6 +144,7 @@ def test_an_ablation_takes_a_small_dataset_and_a_method_file(name, tmp_path, toy
     finished = run_notebook(name, tmp_path, dataset=toy_file, methods="esa,mine.py", **quick)
     assert finished.returncode == 0, finished.stderr
     assert "mine.py" in finished.stderr
+    assert_reads_whole_without_the_books_datasets(tmp_path / "out.ipynb")
 
 
 @pytest.mark.parametrize(("name", "methods"), [("table3", "esa,icarl"), ("tuning", "slda")])

@@ -10,11 +10,11 @@ import torch
 from PIL import ExifTags, Image
 
 import esa
-from esa.data import decoding
-from esa.data.decoding import Unreadable
-from esa.data.folders import labelled_files, unlabelled_files
-from esa.data.names import similar_names
-from esa.data.pictures import read_each, read_picture
+from esa.images import decoding
+from esa.images.decoding import Unreadable
+from esa.images.folders import labelled_files, unlabelled_files
+from esa.images.names import similar_names
+from esa.images.pictures import read_each, read_picture
 from tests.toys import with_red_and_green_swapped, write_images
 
 GREY = np.repeat(np.arange(0, 256, 17, dtype=np.uint8), 8).reshape(16, 8)

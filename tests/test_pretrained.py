@@ -12,9 +12,9 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import esa
-from esa import contract
 from esa.engine.state import count_bytes, load_state
 from esa.methods import METHODS
+from esa.runs import contract
 from esa.runs.identity import identify
 from esa.stems.pretrained import PretrainedStem
 from esa.streams import seeded

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from esa import progress
+from esa.plumbing import progress
 
 
 @pytest.mark.parametrize(("resumed_at", "line"), [(0.0, "75%, 0 of 1 runs done, 00:20"), (0.5, "done, 01:00 left")])

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 import esa
-from esa.contract import toy_stream
 from esa.engine.schedule import rate
 from esa.notebook import Chapter
 from esa.report import tables
+from esa.runs.contract import toy_stream
 from esa.runs.identity import digest, identify
 from tests.test_report import made_up
 from tests.toys import learner, sized

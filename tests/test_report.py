@@ -1,5 +1,6 @@
 """Tables and comparisons, on runs whose figures are set by hand."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -7,9 +8,11 @@ import pytest
 from scipy.stats import ttest_1samp
 
 import esa
-from esa.report import claims, compare, findings, tables
+from esa.report import compare, findings, tables
 from esa.report.compare import Difference
 from esa.runs.identity import identify
+from esa_book.chapters import above_0, below_0, could_be_chance
+from esa_book.exhibits import claims
 from tests.toys import FIXTURES
 
 
@@ -38,21 +41,21 @@ def test_last_and_average_accuracy_are_told_apart():
     run = made_up()
     assert (run.accuracy, run.average_accuracy, run.forgetting) == (30, 60, 60)
     assert "last accuracy 30.00, average 60.00" in repr(run)
-    row = tables.details([run]).iloc[0]
+    row = tables.details([run]).iloc[0].map(str)
     assert (row["A (last)"], row["Average over tasks"]) == ("30.0", "60.0")
-    assert tables.by_task([run]).iloc[0].to_dict() == {"Task 1": "90.0", "Task 2": "30.0"}
+    assert tables.by_task([run]).iloc[0].map(str).to_dict() == {"Task 1": "90.0", "Task 2": "30.0"}
 
 
 def test_a_and_i_are_means_and_sample_deviations_beside_the_posters():
     runs = over_seeds("joint", 50, 52, 54) + over_seeds("esa", 30, 33, 36)
-    assert tables.beside_poster(runs, "A").loc["ESA"].tolist() == ["33.0 ± 3.0", "44.21 ± 0.68"]
-    assert tables.beside_poster(runs, "I").loc["ESA"].tolist() == ["19.0 ± 1.0", "17.95 ± 0.54"]
+    assert tables.beside_poster(runs, "A").loc["ESA"].map(str).tolist() == ["33.0 ± 3.0", "44.21 ± 0.68"]
+    assert tables.beside_poster(runs, "I").loc["ESA"].map(str).tolist() == ["19.0 ± 1.0", "17.95 ± 0.54"]
 
 
 def test_a_method_that_the_first_column_lacks_stands_above_the_rows_on_the_split():
     table = tables.beside_poster([made_up(), made_up(overlap=0.5), made_up("icarl", overlap=0.5)])
     assert table.index.tolist() == ["ESA", "iCaRL", "Training images", "Overall IF"]
-    assert table.loc["iCaRL"].xs("ours", level=1).tolist() == ["–", "30.0"]
+    assert table.loc["iCaRL"].xs("ours", level=1).map(str).tolist() == ["–", "30.0"]
 
 
 @pytest.mark.parametrize(
@@ -94,11 +97,29 @@ def test_a_paired_interval_is_students():
     )
 
 
-def test_a_claim_holds_only_if_all_of_its_comparisons_do():
+def test_a_check_needs_all_of_its_differences_on_one_side():
     above, across, below = Difference(2, 1, 3), Difference(1, -1, 3), Difference(-2, -3, -1)
-    assert compare.overall([above, above]) == "holds"
-    assert compare.overall([above, across]) == compare.overall([Difference.of([5])]) == "cannot tell"
-    assert compare.overall([above, across, below]) == "does not hold"
+    assert above_0(above, pd.Series([above])) and below_0(pd.DataFrame({"a": [below]}))
+    assert could_be_chance(across, Difference.of([5]))
+    assert not above_0(above, across) and not above_0(pd.DataFrame())
+
+
+def test_a_users_method_is_set_against_every_other_and_the_subject_against_the_rest(tmp_path):
+    (file := tmp_path / "mine.py").write_text("from esa.methods.er import ER\nclass Mine(ER):\n    pass\n")
+    runs = over_seeds("joint", 60, 61) + over_seeds("er", 20, 22) + over_seeds("esa", 30, 33)
+    leads = compare.leads(runs + over_seeds(file, 41, 42)).iloc[:, 0]
+    assert leads.map(float).to_dict() == {"mine.py less ER": 20.5, "mine.py less ESA": 10, "ESA less ER": 10.5}
+    assert list(compare.leads(over_seeds("bic", 5) + over_seeds("er", 4)).index) == ["BiC less ER"]
+
+
+def test_an_exported_table_marks_its_best_cell_and_keeps_its_note(tmp_path):
+    table = tables.summary(over_seeds("er", 20, 22) + over_seeds("esa", 30.5, 33))
+    table.attrs["note"] = "On a_b, ER ran without tuning."
+    tables.export({"t": table}, tmp_path)
+    latex, numbers = (tmp_path / "t.tex").read_text(), pd.read_csv(tmp_path / "t_numbers.csv", index_col="row")
+    assert re.findall(r"\\textbf\{([\d.]+)", latex) == ["31.8"] and r"On a\_b, ER ran without" in latex
+    assert numbers.loc["ESA", "CIFAR-100"] == 31.75 and numbers["CIFAR-100, best"].tolist() == [False, True]
+    assert (tmp_path / "t_note.txt").read_text() == "On a_b, ER ran without tuning.\n"
 
 
 def test_a_p_value_is_the_t_tests():
@@ -119,7 +140,7 @@ def test_one_narrow_loss_among_many_comparisons_refutes_nothing():
     assert compare.judge([narrow]) == compare.judge([clear, *ties]) == "not reproduced here"
     assert compare.judge([narrow, *ties]) == compare.judge([wins, *ties]) == "cannot tell"
     starred = compare.starred(pd.DataFrame({"a": [clear, narrow], "b": ties[:2]}))
-    assert [cell.endswith("*") for cell in starred.to_numpy().flat] == [True, False, False, False]
+    assert [str(cell).endswith("*") for cell in starred.to_numpy().flat] == [True, False, False, False]
 
 
 @pytest.mark.parametrize(("gap", "verdict"), [(0.5, "reproduced"), (1, "cannot tell"), (2, "not reproduced here")])

@@ -10,12 +10,12 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from esa import contract
 from esa.engine import loop
 from esa.methods import METHODS, ranpac
+from esa.runs import contract
 from esa.runs.recipes import RECIPES
 from esa.stems import patches, two_layers
-from esa.studies.contest import TUNED
+from esa_book.studies.contest import TUNED
 from tests.toys import FIXTURES, learner, usable
 
 RECORD = FIXTURES / "losses.json"

@@ -7,9 +7,9 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from esa.contract import scores_after, toy_stream
 from esa.engine.network import evaluate
 from esa.methods import er_ace, wa
+from esa.runs.contract import scores_after, toy_stream
 from tests.test_methods import after
 from tests.toys import final_scores, learner
 

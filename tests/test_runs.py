@@ -9,11 +9,11 @@ import torch
 
 import esa
 from esa.engine import loop
-from esa.files import results_folder
 from esa.methods import METHODS
+from esa.plumbing.files import results_folder
 from esa.runs import store
 from esa.runs.identity import digest, identify
-from esa.runs.train import train
+from esa.runs.train import make_run
 from esa.stems import patches
 from tests.toys import ROOT, toy_arrays, toy_experiment
 
@@ -101,7 +101,7 @@ def test_a_run_is_trained_once_until_recomputed_or_retired(toy_file, monkeypatch
 
 def test_shipped_runs_win_and_are_never_overwritten(toy_file, tmp_path, monkeypatch):
     experiment = toy_experiment(toy_file)
-    real = train(experiment)
+    real = make_run(experiment)
     shipped = tmp_path / "shipped" / store.file_name(real.identity)
     replace(real, correct={"3": [0] * 6}).save(shipped)
     before = shipped.read_bytes()
@@ -146,15 +146,15 @@ def interrupt(experiment):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(experiment, stop)
+        make_run(experiment, stop)
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_an_interrupted_run_resumes_with_the_same_result(toy_file, tmp_path, method):
     experiment, shares = toy_experiment(toy_file, method), []
-    straight = train(experiment)
+    straight = make_run(experiment)
     interrupt(experiment)
-    resumed = train(experiment, shares.append)
+    resumed = make_run(experiment, shares.append)
     assert METHODS[method].offline or min(shares) > 2 / 3
     assert (resumed.correct, resumed.diagnostics) == (straight.correct, straight.diagnostics)
     assert not list((tmp_path / "cache" / "checkpoints").iterdir())
@@ -166,7 +166,7 @@ def test_a_damaged_checkpoint_is_named_and_the_run_starts_again(toy_file, tmp_pa
     (checkpoint,) = (tmp_path / "cache" / "checkpoints").iterdir()
     checkpoint.write_bytes(checkpoint.read_bytes()[:-40] + b"x" * 40)
     with pytest.warns(UserWarning, match=f"{checkpoint.name} is damaged"):
-        assert train(experiment).correct == train(experiment).correct
+        assert make_run(experiment).correct == make_run(experiment).correct
 
 
 def test_two_processes_fill_one_store(toy_file):
@@ -187,7 +187,7 @@ def test_test_labels_and_row_order_choose_nothing(tmp_path, monkeypatch, method)
     changed = {name: arrays[name][::-1] for name in ("x_train", "y_train", "y_test")}
     for name, content in {"usual.npz": arrays, "changed.npz": arrays | changed}.items():
         np.savez(tmp_path / name, **content)
-        train(toy_experiment(tmp_path / name, method))
+        make_run(toy_experiment(tmp_path / name, method))
     probe = torch.from_numpy(arrays["x_test"][:, None])
     assert learners[0].scores(probe).equal(learners[1].scores(probe))
     assert learners[0].settings == learners[1].settings

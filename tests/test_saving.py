@@ -5,17 +5,19 @@ import multiprocessing
 import os
 import random
 import signal
+from functools import partial
 
 import pandas as pd
 import pytest
 from safetensors import SafetensorError
 
 import esa
+from esa.classifier import monthly
 from esa.engine import state
 from esa.engine.state import load_state, save_state
-from esa.files import atomic
-from esa.notebook import Learning, Predicting
+from esa.plumbing.files import atomic
 from esa.report import tables
+from esa_book.monthly import Learning
 from tests.test_classifier import page
 from tests.toys import small_classifier, toy_experiment, write_images
 
@@ -96,14 +98,14 @@ def test_a_full_disk_names_the_file(file, monkeypatch, error):
 
 
 def test_predictions_replace_their_own_file_but_not_a_corrected_one(file, month, tmp_path):
-    given = {"images": str(month), "model": str(file), "output": str(output := tmp_path / "labels.csv")}
-    for prior in ("equal", "seen"):
-        (opened := page(Predicting, **given)).write(opened.classifier.predict(month, prior)[: len(prior)])
+    label = partial(
+        monthly.label, esa.Classifier.load(file), columns=None, output=(output := tmp_path / "labels.csv")
+    )
+    for images in (month / "eel1", month):
+        label(images, "equal")
     output.write_text(corrected := output.read_text().replace(",cod0,", ",ray2,", 1))
     with pytest.raises(FileExistsError, match="your edits"):
-        page(Predicting, **given)
-    with pytest.raises(FileExistsError, match="your edits"):
-        opened.write(opened.classifier.predict(month))
+        label(month, "equal")
     assert output.read_text() == corrected
 
 

@@ -10,7 +10,7 @@ from esa.runs import store
 from esa.runs.identity import identify
 from esa.runs.recipes import tuned
 from esa.runs.search import Search, knobs_for, tune
-from esa.studies.contest import DATASETS, SEEDS, TUNED, WITH_A_MEMORY
+from esa_book.studies.contest import DATASETS, SEEDS, TUNED, WITH_A_MEMORY
 from tests.toys import toy_experiment
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import esa
 from esa.data.dataset import Dataset
-from esa.data.shipped import members_of, shipped_splits, split_name
-from esa.report.splits import by_task
+from esa_book.exhibits.splits import by_task
+from esa_book.shipped import members_of, shipped_splits, split_name
 from tests.toys import sized
 
 CIFAR100, CIFAR10, MNIST = (500,) * 100, (5000,) * 10, (5421,) + (6000,) * 9

@@ -7,7 +7,7 @@ from torch import tensor
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from esa import Experiment, contract
+from esa import Experiment
 from esa.engine import compact_lda
 from esa.engine.augment import pasted_and_blended
 from esa.engine.compact_lda import CompactLDA
@@ -15,10 +15,11 @@ from esa.engine.network import evaluate
 from esa.engine.state import count_bytes
 from esa.methods.tandem import Tandem, averaged
 from esa.report import compare
-from esa.report import tandem as tandem_report
+from esa.runs import contract
 from esa.runs.provenance import provenance
 from esa.stems.folded import FoldedStem
-from esa.studies import deep, tandem
+from esa_book.exhibits import tandem as tandem_report
+from esa_book.studies import deep, tandem
 from tests.toys import final_scores, learner
 from tools import timings
 
@@ -132,7 +133,7 @@ def test_a_run_is_timed_again_unless_it_was_trained_on_this_generation_of_proces
     for module in (timings, tandem_report):
         monkeypatch.setattr(module, "TIMINGS_FILE", tmp_path / "timings.csv")
     monkeypatch.setattr(tandem, "contenders", lambda sweep: {"both": [mine, older]})
-    monkeypatch.setattr(timings, "train", train := Mock(return_value=replace(older, processor_seconds=180)))
+    monkeypatch.setattr(timings, "make_run", train := Mock(return_value=replace(older, processor_seconds=180)))
     timings.main()
     timings.main()
     train.assert_called_once_with(older.experiment)

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageCms
 
-from esa import Classifier, Experiment, contract
+from esa import Classifier, Experiment
 from esa.data.dataset import Dataset, Images, draw
 from esa.engine.loop import Trained
 from esa.methods import METHODS
+from esa.runs import contract
 
 ROOT = Path(__file__).parents[1]
 BOOK = ROOT / "_build" / "html"

@@ -9,8 +9,8 @@ from functools import partial
 import esa
 from esa.runs.search import Sweep, tune
 from esa.runs.store import SHIPPED_RUNS
-from esa.studies import deep, tandem
-from esa.studies.ablations import ablate
+from esa.runs.variants import ablate
+from esa_book.studies import deep, tandem
 from tools.results import write_choices
 
 ABLATIONS, BY_HEART, CIFAR_LT, TANDEM, TO_THE_MARK = "ablations", "by-heart", "cifar-lt", "tandem", "to-the-mark"

@@ -15,13 +15,13 @@ from unittest.mock import patch
 import pandas as pd
 
 from esa.engine import loop
-from esa.report.drift import DRIFT_FILE, HALVED, read_drift, tolerances
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
-from esa.runs.train import train
-from esa.studies.contest import TUNED, WITH_A_MEMORY
-from esa.studies.guard import GUARDED
+from esa.runs.train import make_run
+from esa_book.exhibits.drift import DRIFT_FILE, HALVED, read_drift, tolerances
+from esa_book.studies.contest import TUNED, WITH_A_MEMORY
+from esa_book.studies.guard import GUARDED
 
 OTHER_PRECISION, NUDGED = "Other precision", "Nudged rate"
 # The variables of each condition. The libraries read them once, on import.
@@ -65,7 +65,9 @@ def distances(methods: Sequence[str], condition: str = "") -> dict[str, float]:
         # Hardware without bfloat16 emulates it.
         other = patch.object(loop, "has_bfloat16", return_value=not shipped.made_with["bfloat16"])
         with other if condition == OTHER_PRECISION else nullcontext():
-            moves = [round(train(each).accuracy - shipped.accuracy, 2) for each in repeats(experiment, condition)]
+            moves = [
+                round(make_run(each).accuracy - shipped.accuracy, 2) for each in repeats(experiment, condition)
+            ]
         if moves:
             found[label(experiment)] = max(moves, key=abs)
             print(f"{label(experiment)}:", *(f"{move:+.2f}" for move in moves), file=sys.stderr)

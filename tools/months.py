@@ -14,19 +14,19 @@ from torch import Tensor
 
 import esa
 from esa.classifier.judge import Judge
-from esa.data.csvfile import write_csv
 from esa.data.dataset import Images
-from esa.data.pictures import SIDE, read_all
 from esa.engine.stemmed import Stemmed
-from esa.files import SHIPPED
-from esa.studies.lake import DEFAULT_MODEL
+from esa.images.pictures import SIDE, read_all
+from esa.plumbing.csvfile import write_csv
+from esa.plumbing.files import SHIPPED
+from esa_book.studies.lake import DEFAULT_MODEL
 from tools.sheets import write_sheet
 
 EDGES = [0, 0.5, 0.7, 0.9, 0.99, 1]
 
 
 def command(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "esa_cli", *map(str, arguments), "--strict"], check=True)
+    subprocess.run([sys.executable, "-m", "esa.classifier.cli", *map(str, arguments), "--strict"], check=True)
 
 
 def write_folder(images: Images, folder: Path) -> Path:

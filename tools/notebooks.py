@@ -1,16 +1,19 @@
 """Run notebooks with their defaults, and store their outputs in a form that gives stable diffs."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import papermill
 
-from esa.files import atomic
+from esa.notebook.parameters import PUBLISHED_FILE
+from esa.plumbing.files import atomic
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = ROOT / "notebooks"
@@ -37,10 +40,24 @@ def refresh(name: str) -> None:
             nbformat.write(notebook, scratch)
 
 
+def defaults_of(name: str) -> dict[str, Any]:
+    cells, values = nbformat.read(NOTEBOOKS / f"{name}.ipynb", nbformat.NO_CONVERT).cells, dict[str, Any]()
+    exec(next(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])), {}, values)
+    return {name: value for name, value in values.items() if not name.startswith("__")}
+
+
+def write_parameters() -> None:
+    """A notebook compares its parameters with these, to see whether it is still the book's."""
+    lines = (f"{json.dumps(name)}: {json.dumps(defaults_of(name))}" for name in names())
+    with atomic(PUBLISHED_FILE) as scratch:
+        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def names() -> list[str]:
     return sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
 
 
 if __name__ == "__main__":
+    write_parameters()
     for each in sys.argv[1:] or names():
         refresh(each)

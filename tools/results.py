@@ -12,16 +12,17 @@ from pathlib import Path
 import pandas as pd
 
 import esa
-from esa.data import shipped
-from esa.data.csvfile import write_csv
-from esa.files import SHIPPED, atomic
+from esa.plumbing.csvfile import write_csv
+from esa.plumbing.files import SHIPPED, atomic
+from esa.runs.experiment import SplitKind
 from esa.runs.recipes import TUNED_FILE, tuned_settings
 from esa.runs.search import Search, knobs_of, tune
 from esa.runs.store import SHIPPED_RUNS
 from esa.runs.train import split_for
-from esa.studies import additions, lake
-from esa.studies.contest import DATASETS, RIVALS, TUNED
-from esa.studies.guard import GUARDED
+from esa_book import shipped
+from esa_book.studies import additions, lake
+from esa_book.studies.contest import DATASETS, RIVALS, TUNED
+from esa_book.studies.guard import GUARDED
 from tools import notebooks, sheets
 
 WITHOUT_STORED_RUNS = ("quickstart", "splits", "method", "learn", "predict")
@@ -51,7 +52,7 @@ def write_splits() -> None:
     used: dict[str, dict[str, esa.Experiment]] = {}
     for path in SHIPPED_RUNS.glob("cpu/*.json"):
         each = esa.Run.load(path).experiment
-        if each.evaluate_on == "test" and each.order:  # Other splits follow from a rule or a date.
+        if each.evaluate_on == "test" and each.split_kind is SplitKind.GENERATED:
             name = shipped.split_name(
                 float(each.overlap or 0), float(each.imbalance or 0), str(each.order), each.seed
             )
@@ -91,6 +92,7 @@ def main(workers: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "asked for")
         os.environ.update(ESA_RESULTS=str(SHIPPED_RUNS), ESA_RUN_LOG=str(log))
+        notebooks.write_parameters()
         write_lake()
         write_tuned(workers)
         esa.sweep(GUARDED, workers=workers)

@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 import torch
 
-from esa.data.csvfile import write_csv
-from esa.report.tandem import TIMINGS_FILE, read_timings
+from esa.plumbing.csvfile import write_csv
+from esa.runs import store
 from esa.runs.provenance import provenance
-from esa.runs.train import train
-from esa.studies import deep, tandem
+from esa.runs.train import make_run
+from esa_book.exhibits.tandem import TIMINGS_FILE, read_timings
+from esa_book.studies import tandem
 
 
 def hardware(made_with: dict[str, Any]) -> str:
@@ -21,11 +22,11 @@ def hardware(made_with: dict[str, Any]) -> str:
 def main() -> None:
     here = hardware(provenance(torch.device("cpu")))
     earlier = read_timings().reset_index().to_dict("records") if TIMINGS_FILE.exists() else []
-    wanted = [run for runs in tandem.contenders(deep.stored).values() for run in runs if run.experiment.seed == 1]
+    wanted = [run for runs in tandem.contenders(store.stored).values() for run in runs if run.experiment.seed == 1]
     rows = [row for row in earlier if row["hardware"] == here and row["key"] in {run.key for run in wanted}]
     for stored in wanted:
         if stored.key not in {row["key"] for row in rows}:
-            timed = stored if hardware(stored.made_with) == here else train(stored.experiment)
+            timed = stored if hardware(stored.made_with) == here else make_run(stored.experiment)
             rows.append(
                 {
                     "run": str(stored.experiment),

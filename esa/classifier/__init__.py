@@ -1,8 +1,5 @@
-"""Learning from a user's own images, month by month."""
+"""The field tool: learning from a user's own images, month by month. Its names load lazily, so --help is quick."""
 
-from esa.classifier.classifier import Classifier
-from esa.classifier.evaluation import Evaluation
-from esa.classifier.revising import Correction
-from esa.classifier.update import Update
+import lazy_loader
 
-__all__ = ["Classifier", "Correction", "Evaluation", "Update"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -30,14 +30,14 @@ from esa.classifier.predictions import prediction_table
 from esa.classifier.reading import Reading
 from esa.classifier.revising import Correction, closed_form
 from esa.classifier.update import Update, class_table, copy_warnings, name_warnings
-from esa.data.editable import check_unedited, write_outputs
-from esa.data.folders import unlabelled_files
-from esa.data.names import class_name, similar_names, spellings
 from esa.engine.learner import Learner, Task
 from esa.engine.state import State
-from esa.files import NewerFormat, PathLike, check_format
 from esa.hardware import pick_device
-from esa.methods import METHODS
+from esa.images.folders import unlabelled_files
+from esa.images.names import class_name, similar_names, spellings
+from esa.methods import METHODS, method_name
+from esa.plumbing.editable import check_unedited, write_outputs
+from esa.plumbing.files import NewerFormat, PathLike, check_format
 
 
 class Classifier:
@@ -60,7 +60,7 @@ class Classifier:
         seed: int = 1,
     ) -> None:
         self.backbone = os.fspath(backbone)
-        self.method = method or best_method(self.backbone)
+        self.method = method_name(method) if method else best_method(self.backbone)
         self.hold_out: int = checked("hold_out", hold_out, Count)
         options = {**({} if method else compact(self.method)), **(options or {})}
         settings = settings_for(self.method, self.backbone, memory, options)

@@ -10,9 +10,9 @@ import pandas as pd
 import scipy  # It loads `stats` on first use, which keeps `import esa` quick.
 
 from esa.classifier.predictions import listed_in
-from esa.data.csvfile import csv_bytes
-from esa.data.editable import write_outputs
-from esa.files import PathLike
+from esa.plumbing.csvfile import csv_bytes
+from esa.plumbing.editable import write_outputs
+from esa.plumbing.files import PathLike
 
 FEW = 20
 WORST = 24

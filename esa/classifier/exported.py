@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from esa.classifier.reading import Reading
-from esa.data.decoding import Unreadable
-from esa.files import PathLike
+from esa.images.decoding import Unreadable
+from esa.plumbing.files import PathLike
 
 
 def check_onnx_name(path: PathLike) -> None:

@@ -13,16 +13,16 @@ import pandas as pd
 import torch
 
 from esa.classifier.reading import Reading
-from esa.data import likeness
 from esa.data.dataset import image_id
-from esa.data.decoding import Unreadable
-from esa.data.folders import labelled_files
-from esa.data.names import similar_names
-from esa.data.pictures import NEARLY_BLACK, darkness_warnings, each_file
-from esa.data.scenes import thumbnail
 from esa.engine.learner import Task
-from esa.files import PathLike, naming
-from esa.progress import counted
+from esa.images import likeness
+from esa.images.decoding import Unreadable
+from esa.images.folders import labelled_files
+from esa.images.names import similar_names
+from esa.images.pictures import NEARLY_BLACK, darkness_warnings, each_file
+from esa.images.scenes import thumbnail
+from esa.plumbing.files import PathLike, naming
+from esa.plumbing.progress import counted
 
 PORTION_IMAGES = 8192
 PORTION_BYTES = 2**27

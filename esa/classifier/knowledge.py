@@ -18,7 +18,7 @@ from esa.classifier.ledger import Ledger
 from esa.engine.learner import Learner, Task
 from esa.engine.stemmed import Stemmed
 from esa.methods import METHODS
-from esa.progress import counted
+from esa.plumbing.progress import counted
 
 FEWEST_FOR_A_THRESHOLD = 10
 SAMPLE_FOR_DROPPED = 1024

@@ -12,13 +12,13 @@ from torch import Tensor
 
 from esa.classifier.intake import Intake, Item
 from esa.classifier.reading import Reading
-from esa.data import likeness
 from esa.data.dataset import draw, image_id
-from esa.data.decoding import Unreadable
-from esa.data.pictures import each_file
-from esa.data.scenes import Scenes, stacked, thumbnail
 from esa.engine.learner import Task
 from esa.engine.state import State
+from esa.images import likeness
+from esa.images.decoding import Unreadable
+from esa.images.pictures import each_file
+from esa.images.scenes import Scenes, stacked, thumbnail
 
 HELD_ONE_IN = 10
 MOST_HELD_ONE_IN = 5  # Of one update's images, while a class catches up.

@@ -3,9 +3,9 @@
 import re
 from ast import literal_eval
 
-from esa.data import likeness
-from esa.data.scenes import stacked
 from esa.engine.state import State
+from esa.images import likeness
+from esa.images.scenes import stacked
 
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from esa.engine.state import Damaged, State, checksum_in, load_state, save_state
-from esa.files import PathLike, atomic, check_format, check_writable, copy_permissions, locked
+from esa.plumbing.files import PathLike, atomic, check_format, check_writable, copy_permissions, locked
 
 FORMAT = 3
 

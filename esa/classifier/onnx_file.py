@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from esa.checks import root_cause
 from esa.classifier.reading import Reading
-from esa.data.aligning import OVERSAMPLING, align
 from esa.hardware import without_bfloat16
+from esa.images.aligning import OVERSAMPLING, align
 
 try:
     import onnx

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from esa.classifier.reading import Reading
-from esa.data.decoding import Unreadable
-from esa.data.pictures import NEARLY_BLACK, darkness_warnings, each_file
-from esa.progress import counted
+from esa.images.decoding import Unreadable
+from esa.images.pictures import NEARLY_BLACK, darkness_warnings, each_file
+from esa.plumbing.progress import counted
 
 FILES_AT_ONCE = 512
 RANKS = ("", "_2", "_3")

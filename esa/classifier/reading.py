@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from esa.data.decoding import decoded, decoded_formerly, scale_of
-from esa.data.depth import Scale
-from esa.data.pictures import FORMER, SIDE, View, view_of
-from esa.data.suitability import check_alignable, check_brightness
 from esa.engine.learner import Learner
+from esa.images.decoding import decoded, decoded_formerly, scale_of
+from esa.images.depth import Scale
+from esa.images.pictures import FORMER, SIDE, View, view_of
+from esa.images.suitability import check_alignable, check_brightness
 
 
 @dataclass(frozen=True)

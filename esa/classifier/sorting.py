@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from esa.data.folders import visible
-from esa.data.names import TO_REVIEW, class_name, folder_name
-from esa.files import atomic_folder, check_writable, create
+from esa.images.folders import visible
+from esa.images.names import TO_REVIEW, class_name, folder_name
+from esa.plumbing.files import atomic_folder, check_writable, create
 
 UNFAMILIAR, UNSURE = TO_REVIEW
 

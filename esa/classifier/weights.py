@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from esa.files import atomic, cache_folder
+from esa.plumbing.files import atomic, cache_folder
 from esa.stems.hub import is_needed, local_folder
 
 Files = dict[str, Tensor]

@@ -1,13 +1,15 @@
 """The built-in datasets, and the poster's setting for each."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from esa.checks import Ratio, Share, checked, unknown
 
 Default = Literal["default"]
 Order = Literal["novel-first", "shuffled"]
+ByRecipe = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -22,17 +24,50 @@ class Entry:
     stream: bool = False
     """Whether its tasks are its months."""
     classes: int | None = None
+    digits: bool = False
+    """Whether its images are handwritten digits, which need no stem and must not be mirrored."""
+    tuned_as: str = ""
+    """Another dataset, whose tuned settings it takes."""
+    in_recipes: ByRecipe = field(default_factory=dict)
+    """The options that it needs, by recipe, or under "all"."""
 
 
+_LARGE = {"epochs": 5, "batch": 128}
+# Where one class fills nearly every batch, unclipped first steps can switch off all units for a rare class.
+_CLIPPED = {"clip": 0.3}
 BUILT_IN = {
-    "mnist5k": Entry("MNIST-5k", "aa7cfc42734db9b5", classes=10),
-    "mnist": Entry("MNIST", "a2062ce9998ea6a0", classes=10),
-    "cifar10": Entry("CIFAR-10", "5d1dd01811a6cc42", classes=10),
-    "cifar100": Entry(
-        "CIFAR-100", "d6cf016d056e6d06", tasks=10, overlap=0.3, imbalance=250.0, memory=2000, classes=100
+    "mnist5k": Entry(
+        "MNIST-5k", "aa7cfc42734db9b5", classes=10, digits=True, tuned_as="mnist", in_recipes={"cpu": _CLIPPED}
     ),
-    # Twenty exemplars for each class, as in the poster's three.
-    "zoolake": Entry("ZooLake", "40b502bef0b8d545", tasks=23, imbalance=None, memory=700, stream=True, classes=35),
+    "mnist": Entry("MNIST", "a2062ce9998ea6a0", classes=10, digits=True, in_recipes={"cpu": _LARGE | _CLIPPED}),
+    "cifar10": Entry(
+        "CIFAR-10", "5d1dd01811a6cc42", classes=10, in_recipes={"cpu": _LARGE | _CLIPPED, "deep": {"epochs": 24}}
+    ),
+    "cifar100": Entry(
+        "CIFAR-100",
+        "d6cf016d056e6d06",
+        tasks=10,
+        overlap=0.3,
+        imbalance=250.0,
+        memory=2000,
+        classes=100,
+        in_recipes={"cpu": _LARGE | {"clip": 0.0}, "resnet": {"network": "resnet32"}},
+    ),
+    "zoolake": Entry(
+        "ZooLake",
+        "40b502bef0b8d545",
+        tasks=23,
+        imbalance=None,
+        memory=700,  # Twenty exemplars for each class, as in the poster's three.
+        stream=True,
+        classes=35,
+        in_recipes={
+            "all": {"align_objects": True},
+            "cpu": _LARGE,
+            # Most of its images are small, and far from those that a pretrained model has seen.
+            "pretrained": {"resolution": 112, "image_side": 112, "layers": 4},
+        },
+    ),
 }
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from esa.data.depth import Scale
+from esa.images.depth import Scale
 
 
 def image_id(pixels: np.ndarray) -> str:

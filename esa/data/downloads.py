@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from esa.checks import root_cause
 from esa.data.dataset import Dataset, Images
-from esa.files import atomic
-from esa.progress import terminal
+from esa.plumbing.files import atomic
+from esa.plumbing.progress import terminal
 
 CONNECT_SECONDS = 5
 STALL_SECONDS = 300
@@ -48,15 +48,14 @@ def from_torchvision(name: str, folder: Path) -> Dataset:
 
 def _loaded(name: str, loader: Any, folder: Path) -> Dataset:
     parts = [loader(folder, train=train) for train in (True, False)]
-    # torchvision calls MNIST's classes "0 - zero" and so on.
-    names = np.array([str(digit) for digit in range(10)] if name == "mnist" else parts[0].classes)
+    names = np.array([each.partition(" - ")[0] for each in parts[0].classes])  # MNIST's are "0 - zero" and so on.
     train, test = (Images.of(np.asarray(part.data), names[np.asarray(part.targets)]) for part in parts)
     return Dataset(name, train, test)
 
 
 def _archives(name: str, loader: Any, folder: Path) -> list[tuple[Path, str, list[str]]]:
     """Each archive's place, its checksum, and the addresses that serve it."""
-    if name != "mnist":
+    if not hasattr(loader, "mirrors"):
         return [(folder / loader.filename, loader.tgz_md5, [loader.url])]
     raw = folder / TORCHVISION[name][1]
     return [(raw / file, md5, [mirror + file for mirror in loader.mirrors]) for file, md5 in loader.resources]

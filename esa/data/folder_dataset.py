@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from esa.data.dataset import Dataset, Images
-from esa.data.decoding import Unreadable, opened, scale_of
-from esa.data.depth import Scale
-from esa.data.folders import labelled_files, visible
-from esa.data.levels import WrongLevel
-from esa.data.names import similar_names
-from esa.data.pictures import FORMER, NEARLY_BLACK, SIDE, TODAY, Rules, darkness_warnings, read_picture
-from esa.data.scenes import Scenes, stacked, thumbnail
-from esa.files import version_of
+from esa.images.decoding import Unreadable, opened, scale_of
+from esa.images.depth import Scale
+from esa.images.folders import labelled_files, visible
+from esa.images.levels import WrongLevel
+from esa.images.names import similar_names
+from esa.images.pictures import FORMER, NEARLY_BLACK, SIDE, TODAY, Rules, darkness_warnings, read_picture
+from esa.images.scenes import Scenes, stacked, thumbnail
+from esa.plumbing.files import version_of
 
 RESIZED = (SIDE, SIDE)
 NATIVE_SIDES = range(8, 65)

@@ -6,10 +6,11 @@ from itertools import groupby
 from math import floor
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from esa.checks import Count, PositiveCount, checked
 from esa.data.catalog import Default, Order, check_imbalance, check_overlap, entry
-from esa.data.dataset import Dataset, draw
+from esa.data.dataset import Dataset, Images, draw
 from esa.data.protocols import Counts, protocol_counts
 from esa.data.split import Split
 
@@ -36,7 +37,7 @@ def make_split(
     """
     as_usual = (tasks, overlap, imbalance, order) == ("default", "default", "default", "novel-first")
     if data.is_stream and protocol is None:
-        if not as_usual and order is not None:  # An experiment on a stream has no order.
+        if not as_usual:
             raise ValueError(
                 f"The tasks of {data.name} are its months, so give no tasks, overlap, imbalance or order."
             )
@@ -64,6 +65,26 @@ def make_split(
         _check_feasible(data, returns, Fraction(str(factor)))
         counts = _long_tailed(sizes, schedule, returns, Fraction(str(factor)), order, seed)
     return _take(data, counts, seed)
+
+
+def split_labels(
+    labels: ArrayLike,
+    tasks: int = 10,
+    overlap: float = 0.3,
+    imbalance: float | None = 250,
+    seed: int = 1,
+    order: Order = "novel-first",
+) -> list[list[int]]:
+    """Each task's rows of any dataset, from a label for each row. The defaults are the poster's for CIFAR-100.
+
+    The rule is that of `make_split`, but it draws by the rows' places, since it sees no pixels.
+    """
+    names = np.asarray(labels).astype(str)
+    if names.ndim != 1 or not len(names):
+        raise ValueError(f"labels should hold one class for each row, and its shape is {list(names.shape)}.")
+    rows = Images(np.zeros((len(names), 0, 0, 0), np.uint8), names, np.arange(len(names)).astype(str))
+    split = make_split(Dataset("your dataset", rows, rows), tasks, overlap, imbalance, seed, order)
+    return [sorted(task.tolist()) for task in split.rows]
 
 
 def _take(data: Dataset, counts: Counts, seed: int) -> Split:

@@ -12,8 +12,8 @@ from PIL import Image
 
 from esa.data.dataset import Dataset, Images
 from esa.data.folder_dataset import NATIVE_SIDES, RESIZED
-from esa.data.pictures import FORMER, TODAY, Rules
-from esa.files import version_of
+from esa.images.pictures import FORMER, TODAY, Rules
+from esa.plumbing.files import version_of
 
 MAX_GIGABYTES = 16
 ARRAYS = ("x_train", "y_train", "x_test", "y_test")

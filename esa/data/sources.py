@@ -11,14 +11,12 @@ import numpy as np
 from esa.data import zoolake
 from esa.data.catalog import BUILT_IN, check_dataset
 from esa.data.dataset import Dataset, Images, draw
-from esa.data.downloads import CONNECT_SECONDS, TORCHVISION, from_torchvision
+from esa.data.downloads import TORCHVISION, from_torchvision
 from esa.data.folder_dataset import from_folder
 from esa.data.npz import from_npz
-from esa.data.pictures import SIDE, read_all
-from esa.data.suitability import check_alignable
-from esa.files import PathLike, atomic, cache_folder, data_folder, version_of
-
-NETWORK_TIMEOUT_SECONDS = CONNECT_SECONDS
+from esa.images.pictures import SIDE, read_all
+from esa.images.suitability import check_alignable
+from esa.plumbing.files import PathLike, atomic, cache_folder, data_folder, version_of
 
 
 def load_dataset(name: PathLike, level: int | None = None) -> Dataset:
@@ -29,14 +27,14 @@ def load_dataset(name: PathLike, level: int | None = None) -> Dataset:
     name = check_dataset(os.fspath(name))
     if name not in BUILT_IN and Path(name).is_dir():
         return from_folder(name, level)
-    if name == "zoolake":
-        return zoolake.load(_own_copy(name))
+    if name in _IN_FOLDERS:
+        return _IN_FOLDERS[name](_own_copy(name))
     file = _own_copy(name) if name in BUILT_IN else Path(name)
     if file.is_file():
         return from_npz(name, file)
     if name not in BUILT_IN:
         raise FileNotFoundError(f"There is no dataset file at {file}.")
-    return _mnist5k() if name == "mnist5k" else from_torchvision(name, data_folder())
+    return _BUNDLED[name]() if name in _BUNDLED else from_torchvision(name, data_folder())
 
 
 @lru_cache(maxsize=2)
@@ -58,13 +56,13 @@ def read_again(data: Dataset, side: int, aligned: bool) -> Dataset:
 
 def _own_copy(name: str) -> Path:
     """Where a built-in dataset lies, unless torchvision keeps it."""
-    return data_folder() / (name if name == "zoolake" else f"{name}.npz")
+    return data_folder() / (name if name in _IN_FOLDERS else f"{name}.npz")
 
 
 def is_present(name: str) -> bool:
     """Whether a built-in dataset loads without a network."""
     in_torchvision = name in TORCHVISION and (data_folder() / TORCHVISION[name][1]).exists()
-    return name == "mnist5k" or in_torchvision or _own_copy(name).exists()
+    return name in _BUNDLED or in_torchvision or _own_copy(name).exists()
 
 
 def expected_fingerprint(name: str) -> str:
@@ -89,3 +87,8 @@ def _mnist5k() -> Dataset:
     images = Images.of(pixels.reshape(-1, 28, 28).astype(np.uint8), digits.astype(str))
     tested = images.first_of_each_class("test", lambda size: 100)
     return Dataset("mnist5k", images[~tested], images[tested])
+
+
+# How each built-in dataset that torchvision lacks is loaded.
+_BUNDLED = {"mnist5k": _mnist5k}
+_IN_FOLDERS = {"zoolake": zoolake.load}

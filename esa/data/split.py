@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from esa.checks import unknown
-from esa.data.csvfile import csv_bytes, read_csv, whole_number
 from esa.data.dataset import Dataset, Images, fingerprint
-from esa.data.editable import write_outputs
-from esa.data.names import class_name, spellings
-from esa.files import PathLike, check_format, version_of
+from esa.data.for_torch import TorchDataset, Transform
+from esa.images.names import class_name, spellings
+from esa.plumbing.csvfile import csv_bytes, read_csv, whole_number
+from esa.plumbing.editable import write_outputs
+from esa.plumbing.files import PathLike, check_format, version_of
 
 FORMAT = 1
 
@@ -59,6 +60,25 @@ class Split:
     def counts(self) -> pd.DataFrame:
         """Images per task (rows) and class name (columns)."""
         return count_table(self.members)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The class names in order of arrival, and within a task by name. A class's number is its place here."""
+        return list(dict.fromkeys(self.members["class"]))
+
+    def torch_dataset(self, task: int, transform: Transform | None = None) -> TorchDataset:
+        """A task's images for a DataLoader: channels × height × width from 0 to 1, and the class's number.
+
+        `task` counts from 0, as in `split[0]`. `transform` is given each image as that tensor.
+        """
+        return TorchDataset(self[task], self.classes, transform)
+
+    def torch_test_set(self, task: int = -1, transform: Transform | None = None) -> TorchDataset:
+        """Likewise, the test images of the classes that have come by that task: by default, the last."""
+        met, test = self.members["task"] <= range(1, len(self) + 1)[task], self.data.test
+        return TorchDataset(
+            test[np.isin(test.labels, self.members["class"][met].unique())], self.classes, transform
+        )
 
     @cached_property
     def fingerprint(self) -> str:

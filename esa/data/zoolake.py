@@ -12,7 +12,7 @@ import numpy as np
 
 from esa.data.dataset import Dataset, Images
 from esa.data.downloads import download
-from esa.data.pictures import SIDE, read_all
+from esa.images.pictures import SIDE, read_all
 
 URL = (
     "https://opendata.eawag.ch/dataset/52b6ba86-5ecb-448c-8c01-eec7cb209dc7"

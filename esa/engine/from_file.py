@@ -14,9 +14,9 @@ from types import ModuleType
 
 from torch import nn
 
-from esa.engine.helpers import forget, forget_if_edited, helpers_of, variables_in
 from esa.engine.learner import Learner
 from esa.engine.reads import Reads, are_unchanged, noting_reads
+from esa.engine.user_modules import forget, forget_if_edited, helpers_of, variables_in
 from esa.streams import seeded
 
 _sent: ContextVar[dict[str, str] | None] = ContextVar("sent", default=None)

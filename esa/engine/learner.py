@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import torch
@@ -12,15 +13,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from esa.checks import Count, added, explain, unknown
+from esa.data.catalog import ByRecipe, Entry
 from esa.data.dataset import Images
-from esa.engine.state import State, count_bytes
+from esa.engine.state import State, count_bytes, save_state
 from esa.hardware import pick_device
+from esa.plumbing.files import PathLike
 from esa.streams import seeded
 
 
 def as_tensor(images: Images) -> Tensor:
     """Pixels as a learner takes them: count × channels × height × width, uint8."""
     return torch.from_numpy(images.pixels).permute(0, 3, 1, 2)
+
+
+def _top(images: Tensor) -> int:
+    return 1 if images.is_floating_point() else 255
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,20 @@ class Task:
     @classmethod
     def of(cls, images: Images) -> "Task":
         return cls(as_tensor(images), images.labels.tolist())
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a method may look at to say what it needs of a recipe."""
+
+    data: Entry
+    memory: int
+    options: Mapping[str, Any]
+    """What the recipe gives every method on this dataset."""
+
+    def for_nearest_memory(self, by_memory: Mapping[int, Any]) -> Any:
+        """Authors publish settings for a few memory sizes. Another size takes the nearest one's."""
+        return by_memory[min(by_memory, key=lambda size: abs(size - self.memory))]
 
 
 class Learner(ABC):
@@ -70,13 +91,17 @@ class Learner(ABC):
                 raise explain(name, values[name], error) from None
 
     name: ClassVar[str] = ""
-    """What an experiment calls a method of the package. It is not inherited, nor are the next three."""
+    """What an experiment calls a method of the package. It is not inherited, nor are the next five."""
     title: ClassVar[str] = ""
     """Its row in a table."""
     citation: ClassVar[str] = ""
     """Who published it, and when."""
     look: ClassVar[tuple[str, str]] = ("#555555", "+")
     """Its colour and marker in plots."""
+    role: ClassVar[Literal["", "reference", "subject"]] = ""
+    """Tables measure each row's distance from the reference, and point out the subject."""
+    bookmarks: ClassVar[bool] = False
+    """Whether it can resume within a task, from the file that a run gives it as `bookmark_file`."""
     search: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """Its own settings to choose on validation, each with its values in order. The loop's are searched anyway."""
     revision: ClassVar[int] = 1
@@ -86,10 +111,17 @@ class Learner(ABC):
     keeps: ClassVar[tuple[str, ...]] = ("classes", "image_shape", "counts")
     """The attributes that last from task to task. Each subclass lists only its own."""
 
+    bookmark_file: Path | None = None
+
     def __init_subclass__(cls, **arguments: Any) -> None:
         super().__init_subclass__(**arguments)
-        for label in {"name", "title", "citation", "look"} - vars(cls).keys():
-            setattr(cls, label, getattr(Learner, label))
+        for own in {"name", "title", "citation", "look", "role", "bookmarks", "in_recipes"} - vars(cls).keys():
+            setattr(cls, own, vars(Learner)[own])
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        """The options that it needs, by recipe, or under "all". Like tuned settings, they are not inherited."""
+        return {}
 
     def __init__(self, settings: Settings, seed: int = 1, device: torch.device | None = None) -> None:
         self.settings, self.seed, self.device = settings, seed, device or pick_device()
@@ -137,6 +169,15 @@ class Learner(ABC):
     def scores(self, images: Tensor) -> Tensor:
         """Images × `classes`, on the CPU. The highest score is the prediction."""
 
+    def predict(self, images: Tensor) -> list[str]:
+        """A class name for each image. They may be uint8, or from 0 to 1 as `Split.torch_dataset` gives them."""
+        if self.settings.align_objects:
+            raise ValueError("This learner needs aligned pixels. Pass those to scores, or use esa.Classifier.")
+        if list(images.shape[1:]) != self.image_shape or not 0 <= images.min() <= images.max() <= _top(images):
+            raise ValueError(f"Give images of shape {self.image_shape} each, as uint8 or from 0 to 1.")
+        pixels = (images * 255).round().byte() if images.is_floating_point() else images.byte()
+        return [self.classes[column] for column in self.scores(pixels.cpu()).argmax(1)]
+
     def other_scores(self, images: Tensor) -> dict[str, Tensor]:
         """Other ways to score the images, by name. A run records their accuracy after the last task."""
         return {}
@@ -165,6 +206,11 @@ class Learner(ABC):
         """All that the learner keeps, as tensors and plain values."""
         values = {name: getattr(self, name) for name in self._kept()} if self.classes else {}
         return {name: v.state_dict() if isinstance(v, nn.Module) else v for name, v in values.items()}
+
+    def save(self, path: PathLike) -> None:
+        """Write its settings and state into one safetensors file, for `esa.load_learner`."""
+        settings = self.settings.model_dump()
+        save_state({"class": type(self).__name__, "settings": settings, "learner": self.state()}, path)
 
     def load_state(self, state: State) -> None:
         if not state:

@@ -50,15 +50,15 @@ class Trained(Stemmed):
             self.prepare_network(fresh=task == 1)
             self.pool = self.gather(images, labels)
             fixed_inputs = None if self.settings.alters_inputs else self.pool.inputs
-            self.teacher = self._teacher = Teacher(previous, self.classes_after(task - 1), fixed_inputs)
+            self.teacher = Teacher(previous, self.classes_after(task - 1), fixed_inputs)
             self.before_task()
             self.train()
             self.after_task()
             kept = self.remember()
         self.memory_images, self.memory_labels = self.pool.images[kept], self.pool.labels[kept]
         self.release()
-        for name in ("teacher", "_teacher", "_views"):  # A method may have replaced the first, and deleted it.
-            vars(self).pop(name, None)
+        del self.teacher
+        vars(self).pop("_views", None)
 
     def train(self) -> None:
         settings = self.settings

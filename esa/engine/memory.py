@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from esa.engine.batches import NO_ROWS, shuffle
 from esa.engine.loop import Trained
 from esa.engine.network import evaluate
+from esa.engine.settings import BalancedSettings, LoopSettings
 from esa.streams import generator, rng
 
 
@@ -64,9 +65,13 @@ def herded(learner: Trained, features: Tensor | None = None) -> Tensor:
     return balanced(pool.labels, learner.settings.memory, pick)
 
 
+def herds(settings: LoopSettings) -> bool:
+    return isinstance(settings, BalancedSettings) and settings.herding
+
+
 def exemplars(learner: Trained, features: Tensor | None = None) -> Tensor:
     """A class-balanced memory, chosen as the setting `herding` says."""
-    if getattr(learner.settings, "herding", False):  # A subclass's settings need not extend its parent's.
+    if herds(learner.settings):
         return herded(learner, features)
     return balanced(learner.pool.labels, learner.settings.memory)
 

@@ -99,8 +99,7 @@ def evaluate(network: Network, inputs: Tensor, features: bool = False) -> Tensor
     function = network.eval().features if features else network.eval()
 
     def answer(chunk: Tensor) -> Tensor:
-        mirrored = getattr(network, "mirrored", False)  # A user's own network need not be a Network.
-        return (function(chunk) + function(chunk.flip(3))) / 2 if mirrored else function(chunk)
+        return (function(chunk) + function(chunk.flip(3))) / 2 if network.mirrored else function(chunk)
 
     outputs = torch.cat([answer(chunk.to(device)) for chunk in inputs.split(256)])
     network.train(training)

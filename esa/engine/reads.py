@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from esa.files import cache_folder, version_of
+from esa.plumbing.files import cache_folder, version_of
 
 Reads = dict[str, str | None]
 """For each path, as it was opened, the digest of the file. None if there was none."""

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from esa.files import NewerFormat, PathLike, atomic, check_format
+from esa.plumbing.files import NewerFormat, PathLike, atomic, check_format
 
 FORMAT = 2
 State = dict[str, Any]

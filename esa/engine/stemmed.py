@@ -1,6 +1,7 @@
 """The base of learners that may see images through a fixed stem."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 import torch
@@ -52,7 +53,7 @@ class Stemmed(Learner):
     """Whether its images may be too few or too blank to fit a stem on, as a user's first month may."""
     joins_stems: ClassVar[bool] = False
     """Whether pretrained weights come beside its own stem. Otherwise they take its place."""
-    _caches: tuple[CachedStem, ...] = ()
+    _caches: Mapping[Stem, CachedStem] = {}
     _fit_seconds_saved = 0.0
 
     @abstractmethod
@@ -67,7 +68,10 @@ class Stemmed(Learner):
         """Fit the stem, if there is one, to the first task's images."""
         self._create_stem()
         if self.stem is not None:
-            self._fit_seconds_saved = fit_once(self.stem, self.stem_sample(images))
+            self.fit_stem(self.stem, images)
+
+    def fit_stem(self, stem: Stem, images: Tensor) -> None:
+        self._fit_seconds_saved += fit_once(stem, self.stem_sample(images))
 
     def stem_sample(self, images: Tensor) -> Tensor:
         return with_detail(images) if self.distrusts_first_task else images
@@ -83,16 +87,17 @@ class Stemmed(Learner):
                 settings.weights, settings.resolution, self.device, settings.layers, settings.own_conventions
             )
             stem = JoinedStem(stem, borrowed) if stem else borrowed
-        self.stem, self._caches = stem and stem.to(self.device), ()
+        self.stem, self._caches = stem and stem.to(self.device), {}
 
     def encode(self, images: Tensor) -> Tensor:
         """The stem's features, or the images where there is no stem."""
-        if self.stem is None:
-            return images
+        return images if self.stem is None else self.stem_features(self.stem, images)
+
+    def stem_features(self, stem: Stem, images: Tensor) -> Tensor:
         if not self.caches_features:
-            return features_of(self.stem, images)
-        self._caches = self._caches or tuple(map(CachedStem, self.stem.parts))
-        parts = [cache(images) for cache in self._caches]
+            return features_of(stem, images)
+        self._caches = {**self._caches, **{new: CachedStem(new) for new in stem.parts if new not in self._caches}}
+        parts = [self._caches[part](images) for part in stem.parts]
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
     def kept_bytes(self) -> int:
@@ -101,4 +106,4 @@ class Stemmed(Learner):
         return super().kept_bytes() + sum(part.network_bytes for part in parts if isinstance(part, PretrainedStem))
 
     def seconds_saved(self) -> float:
-        return self._fit_seconds_saved + sum(cache.seconds_saved for cache in self._caches)
+        return self._fit_seconds_saved + sum(cache.seconds_saved for cache in self._caches.values())

@@ -1,7 +1,6 @@
 """Distillation from the network as it stood at the end of the last task."""
 
 from functools import cached_property
-from typing import Any
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -42,11 +41,6 @@ class Teacher:
         return (
             inputs.new_zeros(len(inputs), 0).float() if self.net is None else evaluate(self.net, inputs, features)
         )
-
-
-def teacher_of(learner: Any) -> Teacher:
-    """The teacher that the loop made for this task, even if `learner.teacher` has been replaced."""
-    return learner._teacher
 
 
 def distillation(logits: Tensor, taught: Tensor) -> Tensor:

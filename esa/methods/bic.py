@@ -5,8 +5,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch, beside, shuffle
 from esa.engine.ladders import THREES
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import at_random, balanced, by_class, herd
 from esa.engine.network import evaluate
@@ -60,6 +62,10 @@ class BiC(Trained):
     keeps = ("correction", "memory_held_out")
     correction = IDENTITY
     memory_held_out = torch.zeros(0, dtype=torch.bool)
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        return {"pycil": {"milestones": (60, 100, 140), "first_task": {}}}
 
     def before_task(self) -> None:
         tasks = len(self.counts)

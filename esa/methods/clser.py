@@ -8,8 +8,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Positive, Share, Weight
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch
 from esa.engine.ladders import THREES
+from esa.engine.learner import Setup
 from esa.engine.network import Head, Network, evaluate
 from esa.methods.er import ER
 from esa.streams import rng
@@ -40,6 +42,19 @@ class CLSER(ER):
     plastic: Network
     stable: Network
     steps = 0
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        """Its authors' settings."""
+        by_memory = {
+            200: {"lr": 0.03, "memory_batch": 128},
+            500: {"lr": 0.1, "memory_batch": 32},
+            5120: {"lr": 0.1, "memory_batch": 32, "stable_rate": 0.8},
+        }
+        return {
+            "all": {"plastic_rate": 1.0, "stable_rate": 0.9} if setup.data.digits else {},
+            "split-mnist": {"consistency": 2.0, "alpha": 0.99} | setup.for_nearest_memory(by_memory),
+        }
 
     def grow(self, task: int) -> None:
         if task == 1:

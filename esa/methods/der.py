@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from esa.checks import PositiveCount, Weight, added
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch, balanced_batches, look_up
 from esa.engine.from_file import is_file
 from esa.engine.ladders import THREES
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import exemplars
 from esa.engine.network import evaluate
@@ -52,6 +54,11 @@ class DER(Trained):
         """Clip the head's weights at 0 after every step, as in WA."""
 
     settings: Settings
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        # In the deep recipe its old rows grow with every task, so aligning would boost the novel ones.
+        return {"deep": {"aligned": "refit"}, "pycil": {"milestones": (80, 120, 150)}}
 
     @classmethod
     def stem_revision(cls, settings: Settings) -> int:

@@ -5,8 +5,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch, beside, look_up
 from esa.engine.ladders import THREES, TWOS
+from esa.engine.learner import Setup
 from esa.engine.network import evaluate
 from esa.methods.er import ER
 
@@ -36,6 +38,19 @@ class DERpp(ER):
     keeps = ("memory_logits", "memory_widths")
     memory_logits = torch.zeros(0, 0)
     memory_widths = torch.zeros(0, dtype=torch.long)
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        """Its authors' settings."""
+        by_memory = {
+            200: {"lr": 0.03, "memory_batch": 128, "alpha": 0.2, "beta": 1.0},
+            500: {"lr": 0.03, "memory_batch": 10, "alpha": 1.0, "beta": 0.5},
+            5120: {"lr": 0.1, "memory_batch": 64, "alpha": 0.2, "beta": 0.5},
+        }
+        return {
+            "all": {"beta": 1.0} if setup.data.digits else {},
+            "split-mnist": setup.for_nearest_memory(by_memory),
+        }
 
     def before_task(self) -> None:
         super().before_task()

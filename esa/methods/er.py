@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from esa.checks import PositiveCount, added
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch, Drawing, shuffled_batches
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import Reservoir
 from esa.engine.settings import LoopSettings
@@ -26,6 +28,10 @@ class ER(Trained):
         """Exemplars per replayed batch; None leaves that to `batches`."""
 
     settings: Settings
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        return {"split-mnist": {"lr": setup.for_nearest_memory({200: 0.01, 500: 0.1, 5120: 0.1})}}
 
     def before_task(self) -> None:
         self.reservoir = Reservoir(self.settings.memory, self.pool.remembered, int(self.counts[:-1].sum()))

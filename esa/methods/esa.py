@@ -1,4 +1,4 @@
-"""ESA on the shared loop. Each point that the poster leaves open is a setting."""
+"""ESA on the shared loop: first the plain method, then a switch for each open point and each ablation."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -16,10 +16,36 @@ from esa.methods.er_balanced import BalancedReplay
 from esa.model import Experts
 
 
-class ESA(BalancedReplay):
+class PlainESA(BalancedReplay):
+    """The whole method. It keeps Replay's class-balanced memory, and predicts the highest merged logit."""
+
+    def grow(self, task: int) -> None:
+        if task == 1:
+            self.net.head = Experts(self.net.width).to(self.device)
+        assert isinstance(self.net.head, Experts)
+        self.net.head.add(self.classes_after(task))
+
+    def weighting(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The pool's rows in L_EA, those in L_SA, and w."""
+        exemplar = self.pool.rows < self.pool.remembered
+        kept = self.memory_labels.bincount(minlength=len(self.classes))
+        return ~exemplar, exemplar, class_weights(self.counts[:-1].sum(0), kept)
+
+    def before_task(self) -> None:
+        self.in_ea, self.in_sa, self.w = (each.float().to(self.device) for each in self.weighting())
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        in_ea, in_sa = look_up(self.in_ea, batch.rows), look_up(self.in_sa, batch.rows)
+        return esa_loss(logits, batch.labels, in_ea, in_sa, self.w)
+
+
+class ESA(PlainESA):
+    """With its settings at their defaults, it computes what the class above does."""
+
     name, title = "esa", "ESA"
     citation = "Mei and Hwang, 2024"
     look = "#D55E00", "o"
+    role = "subject"
     revision = 1
 
     class Settings(BalancedSettings):
@@ -53,7 +79,7 @@ class ESA(BalancedReplay):
         if settings.head == "reinitialised":
             self.net.head = Head(self.net.width).to(self.device)
         if settings.head in ("single", "reinitialised"):
-            super().grow(task)
+            BalancedReplay.grow(self, task)
             return
         if not isinstance(self.net.head, Experts):
             self.net.head = Experts(self.net.width, settings.power, settings.old_experts == "frozen").to(
@@ -65,26 +91,23 @@ class ESA(BalancedReplay):
         if votes.any():
             self.net.head.add(votes, from_merged=settings.new_expert == "merged")
 
-    def before_task(self) -> None:
+    def weighting(self) -> tuple[Tensor, Tensor, Tensor]:
         settings, pool = self.settings, self.pool
-        exemplar = pool.rows < pool.remembered
-        seen = pool.labels < self.classes_after(len(self.counts) - 1)
-        in_ea = ~exemplar | (settings.unweighted == "all")
-        in_sa = exemplar if settings.weighted == "exemplars" else seen
+        in_ea, in_sa, _ = super().weighting()
+        if settings.unweighted == "all":
+            in_ea = torch.ones_like(in_ea)
+        if settings.weighted == "seen-classes":
+            in_sa = pool.labels < self.classes_after(len(self.counts) - 1)
 
         samples = (self.counts if settings.counted == "so-far" else self.counts[:-1]).sum(0)
-        exemplars = self.memory_labels.bincount(minlength=len(self.classes))
-        scales = {
-            "one": 1,
-            "task": len(self.counts),
-            "size-ratio": len(pool.task_rows) / max(pool.remembered, 1),
-        }
-        weights = class_weights(samples, exemplars, scales[settings.weight_scale])
+        kept = self.memory_labels.bincount(minlength=len(self.classes))
+        scales = {"one": 1, "task": len(self.counts), "size-ratio": len(pool.task_rows) / max(pool.remembered, 1)}
+        weights = class_weights(samples, kept, scales[settings.weight_scale])
         if settings.balance == "constant" and in_sa.any():
             weights = weights[pool.labels[in_sa]].mean().expand_as(weights)
         elif settings.balance != "w":
-            in_ea, in_sa = torch.ones_like(exemplar), torch.zeros_like(exemplar)
-        self.in_ea, self.in_sa, self.w = (x.float().to(self.device) for x in (in_ea, in_sa, weights))
+            in_ea, in_sa = torch.ones_like(in_ea), torch.zeros_like(in_sa)
+        return in_ea, in_sa, weights
 
     def batches(self) -> Sequence[Tensor]:
         pool = self.pool
@@ -99,10 +122,9 @@ class ESA(BalancedReplay):
         logits = logits[:, : len(self.classes)]
         if self.settings.balance == "logit-adjustment":
             logits = logits + self.log_prior
-        in_ea, in_sa = look_up(self.in_ea, batch.rows), look_up(self.in_sa, batch.rows)
-        loss = esa_loss(logits, batch.labels, in_ea, in_sa, self.w)
+        loss = super().loss(logits, batch)
         if smoothing := self.settings.label_smoothing:
-            weights = in_ea + in_sa * self.w[batch.labels]
+            weights = look_up(self.in_ea, batch.rows) + look_up(self.in_sa, batch.rows) * self.w[batch.labels]
             loss = loss.lerp(-logits.log_softmax(1).mean(1) @ weights / weights.sum(), smoothing)
         return loss
 

@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch
 from esa.engine.ladders import TENS
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import Reservoir
 from esa.engine.network import Network
@@ -59,6 +61,10 @@ class EWC(Trained):
     settings: Settings
     keeps: ClassVar[tuple[str, ...]] = ("fisher",)
     fisher = torch.zeros(())
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        return {"split-mnist": {"penalty": 90, "fisher": "per-sample"}}
 
     def importance(self) -> Tensor:
         return unit_range(self.fisher) if self.settings.fisher == "running" else self.fisher

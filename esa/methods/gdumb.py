@@ -4,7 +4,9 @@ from typing import TypeAlias
 
 from torch import Tensor
 
-from esa.engine.memory import balanced, herd
+from esa.data.catalog import ByRecipe
+from esa.engine.learner import Setup
+from esa.engine.memory import balanced, herd, herds
 from esa.engine.retrained import Retrained
 from esa.engine.settings import BalancedSettings
 
@@ -18,8 +20,22 @@ class GDumb(Retrained):
 
     Settings: TypeAlias = BalancedSettings
 
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        """It trains on K images only, and so needs more passes for a useful number of steps."""
+        longer = {"epochs": 4 * setup.options["epochs"]}
+        published = {"network": "gdumb-mlp", "lr": 0.05, "epochs": 128, "batch": 16, "momentum": 0.9}
+        published |= {"weight_decay": 1e-6, "schedule": "restarts", "clip": 10, "augment": "crop"}
+        return {
+            "cpu": {"epochs": 8, "batch": 128} if setup.data.memory >= 1000 else {"epochs": 32, "batch": 64},
+            "convnet": longer,
+            "deep": longer,
+            "resnet": {"epochs": 256},
+            "split-mnist": published,
+        }
+
     def choose(self, images: Tensor, labels: Tensor) -> Tensor:
-        if not getattr(self.settings, "herding", False):  # A subclass's settings need not extend these.
+        if not herds(self.settings):
             return balanced(labels, self.settings.memory)
         # It has no trained network while it chooses, so it herds the stem's features, or else the pixels.
         inputs = self.encode(images).flatten(1)

@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch
 from esa.engine.ladders import THREES
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import exemplars
 from esa.engine.network import evaluate
@@ -32,6 +34,10 @@ class ICaRL(Trained):
         """Train on the exemplars too. Otherwise they only give the class means."""
 
     settings: Settings
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        return {"split-mnist": {"lr": 0.1, "targets": "sigmoid"}}
 
     def training_rows(self) -> Tensor:
         return self.pool.rows if self.settings.rehearse else self.pool.task_rows

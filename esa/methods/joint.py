@@ -1,7 +1,6 @@
 """Joint: keep everything and train once. It is the reference, not an incremental method."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -17,14 +16,14 @@ class Joint(Retrained):
     name, title = "joint", "Joint"
     look = "#000000", "*"
     revision = 1
-    offline = True
+    role, offline = "reference", True
+    bookmarks = True  # All of its training is in the last task.
 
     class Settings(LoopSettings):
         adjustment: Weight = added(0.0)
         """Logit adjustment: this many times the log of each class's size is taken from its score."""
 
-    bookmark_file: Path | None = None
-    """Where to keep a checkpoint after each epoch. All of its training is in the last task."""
+    settings: Settings
     _seconds_before_resuming = 0.0
 
     def scheduled(
@@ -43,8 +42,7 @@ class Joint(Retrained):
         return super().scheduled(optimizer, remaining, settings)
 
     def scores(self, images: Tensor) -> Tensor:
-        adjustment = getattr(self.settings, "adjustment", 0)  # A subclass's settings need not extend these.
-        return super().scores(images) - adjustment * self.counts.sum(0).log()
+        return super().scores(images) - self.settings.adjustment * self.counts.sum(0).log()
 
     def seconds_saved(self) -> float:
         return super().seconds_saved() + self._seconds_before_resuming

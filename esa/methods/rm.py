@@ -5,7 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import added
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Drawing, shuffle
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import balanced, exemplars, quotas
 from esa.engine.perturb import perturbations
@@ -37,6 +39,14 @@ class RainbowMemory(Trained):
         """After the first task, choose exemplars by uncertainty. Otherwise `herding` decides."""
 
     settings: Settings
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        """Its schedule and augmentation are part of the published method. The rate is lower with many classes."""
+        augmentation = {"autoaugment": True, "cutmix": 0.5}
+        rate = 0.03 if (setup.data.classes or 0) >= 100 else 0.05
+        on_pixels = augmentation | {"lr": rate, "schedule": "restarts", "weight_decay": 1e-4}
+        return {"convnet": on_pixels, "resnet": on_pixels, "pycil": augmentation}
 
     def remember(self) -> Tensor:
         labels, capacity = self.pool.labels, self.settings.memory

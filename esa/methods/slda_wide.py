@@ -3,6 +3,8 @@
 from pydantic import Field
 
 from esa.checks import PositiveCount
+from esa.data.catalog import ByRecipe
+from esa.engine.learner import Setup
 from esa.engine.stemmed import Stemmed
 from esa.methods.slda import SLDA
 from esa.stems import pretrained, two_layers
@@ -23,6 +25,10 @@ class WideSLDA(SLDA):
             return Stemmed.Settings.idle(self)
 
     settings: Settings
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        return {"pretrained": {"filters": 48}}  # Its own stem is only the second opinion there.
 
     @classmethod
     def stem_revision(cls, settings: Settings) -> int:

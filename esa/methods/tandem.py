@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Count, PositiveCount, Share, Weight
+from esa.data.catalog import ByRecipe
 from esa.engine.augment import pasted_and_blended
 from esa.engine.batches import Batch, log_shares
 from esa.engine.compact_lda import CompactLDA
 from esa.engine.ladders import THREES
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import exemplars
 from esa.engine.network import Head, Network, evaluate
@@ -22,7 +24,6 @@ from esa.engine.settings import HerdedSettings
 from esa.engine.state import State
 from esa.engine.teacher import distillation
 from esa.stems import folded, two_layers
-from esa.stems.cache import CachedStem, features_of, fit_once
 from esa.stems.folded import FoldedStem
 
 
@@ -76,6 +77,10 @@ class Tandem(Trained):
     earlier_weights: Sequence[State] = ()
     """In bfloat16, the most recent first."""
 
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        return {"deep": {"mixing": 0.4}}  # Mixed images are part of the method, and need pixels.
+
     @classmethod
     def stem_revision(cls, settings: Any) -> int:
         return super().stem_revision(settings) + (two_layers.REVISION - 1) + (folded.REVISION - 1)
@@ -85,7 +90,7 @@ class Tandem(Trained):
     def start(self, images: Tensor) -> None:
         super().start(images)
         self._create_head(classes=0)
-        self._fit_seconds_saved += fit_once(self.head_stem, self.stem_sample(images))
+        self.fit_stem(self.head_stem, images)
 
     def rebuild(self) -> None:
         super().rebuild()
@@ -96,22 +101,12 @@ class Tandem(Trained):
         settings = self.settings
         stem = FoldedStem(self.image_shape[0], settings.filters, settings.mirror, settings.align_objects)
         self.head_stem, self.lda = stem.to(self.device), CompactLDA(stem.width, settings.ridge, classes)
-        self._head_cache: CachedStem | None = None
-
-    def head_features(self, images: Tensor) -> Tensor:
-        if not self.caches_features:
-            return features_of(self.head_stem, images)
-        self._head_cache = self._head_cache or CachedStem(self.head_stem)
-        return self._head_cache(images)
 
     def before_task(self) -> None:
         rows = self.pool.task_rows
-        self.lda.add(self.head_features(self.pool.images[rows]), self.pool.labels[rows], len(self.classes))
+        features = self.stem_features(self.head_stem, self.pool.images[rows])
+        self.lda.add(features, self.pool.labels[rows], len(self.classes))
         self._keep_teacher()
-
-    def seconds_saved(self) -> float:
-        cache = getattr(self, "_head_cache", None)
-        return super().seconds_saved() + (cache.seconds_saved if cache else 0)
 
     # The network learns as that of ESA+ does, with one head, and on mixed images.
 
@@ -156,7 +151,7 @@ class Tandem(Trained):
         inputs = self.encode(images)
         last = evaluate(self.net, inputs)[:, : len(self.classes)].cpu()
         earlier = [evaluate(network, inputs)[:, : len(self.classes)].cpu() for network in self.earlier_networks]
-        return self.lda(self.head_features(images)), last, averaged(last, earlier)
+        return self.lda(self.stem_features(self.head_stem, images)), last, averaged(last, earlier)
 
     def scores(self, images: Tensor) -> Tensor:
         head, _, networks = self._parts(images)

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from esa.checks import Weight, added
+from esa.data.catalog import ByRecipe
 from esa.engine.batches import Batch
 from esa.engine.ladders import THREES
+from esa.engine.learner import Setup
 from esa.engine.loop import Trained
 from esa.engine.memory import exemplars
 from esa.engine.settings import HerdedSettings
@@ -48,6 +50,11 @@ class WeightAligning(Trained):
         """Clip the head's weights at 0 after every step."""
 
     settings: Settings
+
+    @staticmethod
+    def in_recipes(setup: Setup) -> ByRecipe:
+        # AdamW lengthens the old classes' rows as it pushes them down, and aligning would then favour the new.
+        return {"deep": {"nonnegative": True}, "pycil": {"milestones": (60, 100, 140)}}
 
     def before_task(self) -> None:
         self.share = distillation_share(self.settings.distillation, self.teacher.classes, len(self.classes))

@@ -1,6 +1,5 @@
-"""What the notebooks share: checked parameters, sweeps that are counted, and display."""
+"""What notebooks of experiments share: checked parameters, sweeps that are counted, and display."""
 
 from esa.notebook.chapter import Chapter
-from esa.notebook.monthly import Learning, Predicting
 
-__all__ = ["Chapter", "Learning", "Predicting"]
+__all__ = ["Chapter"]

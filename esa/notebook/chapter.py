@@ -7,11 +7,14 @@ from itertools import product
 from math import prod
 from typing import Any
 
+import pandas as pd
+
 from esa.checks import Count, check_run_count, checked, unknown
-from esa.methods import find_method
+from esa.methods import find_method, method_name
 from esa.notebook.page import Page
-from esa.progress import terminal
+from esa.plumbing.progress import terminal
 from esa.report import findings, tables
+from esa.report.measures import Runs, measures
 from esa.report.names import method_titles
 from esa.runs import store
 from esa.runs.experiment import Experiment
@@ -19,19 +22,26 @@ from esa.runs.identity import digest, identify
 from esa.runs.record import Run
 from esa.runs.sweep import SweepError, sweep
 from esa.runs.tuning import choices_for, with_choices
-from esa.studies.deep import stored_like
+from esa.runs.variants import Variants, ablate
 
 _AXES = ("dataset", "tasks", "overlap", "imbalance", "order", "memory", "protocol")
 DEEP_MINUTES_PER_EPOCH = 1.2  # Over all tasks, on CIFAR, for one core with bfloat16.
 
 
+def _tuning_note(runs: Runs) -> str:
+    """Which rows were not tuned for their column."""
+    cells = {replace(run.experiment, seed=1): None for run in measures(runs)["run"]}
+    return findings.untuned({cell: choices_for(cell)[1] for cell in cells})
+
+
 class Chapter(Page):
     """Checks every parameter in `namespace`, a notebook's `globals()`, before anything trains."""
 
-    def __init__(self, namespace: Mapping[str, Any]) -> None:
-        super().__init__(namespace)
+    def __init__(self, namespace: Mapping[str, Any], notebook: str = "", **fixed: Any) -> None:
+        super().__init__(namespace, notebook, **fixed)
         values = self.values
-        self.methods: list[str] = list(dict.fromkeys(str(name) for name in values.get("methods", ["esa"])))
+        methods = values.get("methods", [Experiment.method])
+        self.methods: list[str] = list(dict.fromkeys(method_name(str(name)) for name in methods))
         seeds = values.get("seeds", [values.get("seed", 1)])
         self.seeds: list[int] = list(dict.fromkeys(checked("seeds", seed, Count) for seed in seeds))
         self._runs: dict[str, Run] = {}
@@ -42,9 +52,10 @@ class Chapter(Page):
                 raise unknown("option", name, known - {"memory"})
         axes = {name: values[name] for name in _AXES if values.get(name, ["default"]) != ["default"]}
         check_run_count(prod(map(len, [*axes.values(), self.methods, self.seeds])))
-        fixed = {name: values[name] for name in ("recipe", "evaluate_on", "split") if name in values}
-        combinations = (dict(zip(axes, each, strict=True)) | fixed for each in product(*axes.values()))
-        self.settings = list(dict.fromkeys(self._with_options(Experiment(**each), "esa") for each in combinations))
+        shared = {name: values[name] for name in ("recipe", "evaluate_on", "split") if name in values}
+        combinations = (dict(zip(axes, each, strict=True)) | shared for each in product(*axes.values()))
+        settings = (self._with_options(Experiment(**each), Experiment.method) for each in combinations)
+        self.settings = list(dict.fromkeys(settings))
         """One experiment per column of a table, still to be given a method and a seed."""
         self.experiments()
 
@@ -60,12 +71,6 @@ class Chapter(Page):
         if several := [name for name in _AXES if name != but and len(self.values.get(name, [])) > 1]:
             raise ValueError(f"This notebook takes one value of {several[0]}, not {self.values[several[0]]}.")
         return self.settings[0]
-
-    def settings_with_table3(self) -> list[Experiment]:
-        """The settings, and Table 3's higher overlaps if the last is on CIFAR-100 and no overlap was named."""
-        last = self.settings[-1]
-        wanted = last.dataset == "cifar100" and self.values["overlap"] == ["default"] and not last.split
-        return self.settings + [replace(last, overlap=share) for share in (0.4, 0.5) if wanted]
 
     def experiments(
         self, settings: Sequence[Experiment] | None = None, methods: Sequence[str] | None = None
@@ -84,7 +89,7 @@ class Chapter(Page):
         keys = {experiment: digest(identify(experiment)) for experiment in tuned.values()}
         new = [experiment for experiment, key in keys.items() if key not in self._runs]
         if os.environ.get("ESA_STORED_ONLY") and not how.get("recompute"):
-            store.require(new)
+            store.stored(new)
         self._state_the_time([each for each in new if each.recipe == "deep"])
         try:
             self._runs |= {keys[experiment]: run for experiment, run in zip(new, sweep(new, **how), strict=True)}
@@ -92,20 +97,11 @@ class Chapter(Page):
             raise error.with_traceback(None) from None
         return [replace(self._runs[keys[tuned[each]]], request=each.as_dict()) for each in experiments]
 
-    def deep_runs(self) -> list[Run]:
-        """The book's deep runs of this call's settings and methods, for a table to lead with. It never trains."""
-        if "recipe" in self.given:
-            return []
-        runs = [] if "seeds" in self.given or self.values["options"] else stored_like(self.settings, self.methods)
-        if not runs:
-            self.say("This call uses the quick recipe alone. For a deep network, add: -p recipe deep")
-        return runs
-
     def _state_the_time(self, deep: Sequence[Experiment]) -> None:
-        missing = [each for each in deep if self.values.get("recompute") or store.peek(identify(each)) is None]
+        missing = [each for each in deep if self.values.get("recompute") or store.find(identify(each)) is None]
         if epochs := sum(getattr(each.settings, "epochs", 0) for each in missing):
             self.say(
-                f"Deep runs to train: {len(missing)}. On data of CIFAR's size, that is about "
+                f"Deep runs to train: {len(missing)}. For 20,000 small images, that is about "
                 f"{epochs * DEEP_MINUTES_PER_EPOCH / 60:.1f} core-hours with bfloat16, and twice that without."
             )
 
@@ -119,12 +115,26 @@ class Chapter(Page):
             for title, method in zip(method_titles(methods), methods, strict=True)
         }
 
-    def note_tuning(self, runs: Sequence[Run]) -> None:
-        """Say which of a table's rows were not tuned for their column, in the terminal too."""
-        cells = {replace(run.experiment, seed=1): None for run in runs}
-        note = findings.untuned({cell: choices_for(cell)[1] for cell in cells})
-        self.conclude(note)
-        print(note, file=terminal())
+    def ablate(self, variants: Variants, settings: Sequence[Experiment] | None = None) -> dict[str, list[Run]]:
+        """The runs of ESA with each variant's options. Each chooses its own batches and rate on validation."""
+        return ablate(variants, settings or self.settings, self.seeds, self.sweep)
+
+    def show(
+        self, table: pd.DataFrame, name: str | None = None, otherwise: str = "", *, tuning_of: Runs | None = None
+    ) -> None:
+        """With `tuning_of`, a note on how those runs were tuned follows the table, and is exported with it."""
+        if tuning_of:
+            table.attrs["note"] = _tuning_note(tuning_of)
+        super().show(table, name, otherwise)
+        self._say_note(table.attrs.get("note", ""))
+
+    def note_tuning(self, runs: Runs) -> None:
+        """That note by itself."""
+        self._say_note(_tuning_note(runs))
+
+    def _say_note(self, note: str) -> None:
+        self.conclude(findings.as_text(note))
+        print(note, file=terminal(), end="\n" if note else "")
 
     def tally(self) -> None:
         """Say how many runs were trained and loaded, and how far recomputed ones are from the book's."""

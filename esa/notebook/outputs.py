@@ -15,8 +15,10 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from esa.data.csvfile import csv_bytes
-from esa.report.numbers import MISSING, as_numbers, read_figure
+from esa.plumbing.csvfile import csv_bytes
+from esa.report.cells import MISSING, Cell, as_numbers, best_cells, is_figure
+from esa.report.compare import Difference
+from esa.report.names import SUBJECT
 
 
 def _levels(label: object) -> tuple[str, ...]:
@@ -33,28 +35,29 @@ def _header(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _cell(value: Any, best: bool) -> str:
-    text = MISSING if pd.isna(value) else str(value)
-    if not read_figure(text):
-        return f"<td{'' if text == MISSING else ' class=words'}>{escape(text)}</td>"
-    figure, _, spread = text.partition(" ")
+    if pd.isna(value) or value == MISSING:
+        return f"<td>{MISSING}</td>"
+    if not is_figure(value):
+        return f"<td class=words>{escape(str(value))}</td>"
+    figure, spread = value.texts() if isinstance(value, Cell) else (str(value), "")
     figure = f"<b>{figure}</b>" if best else figure
-    kind = "interval" if spread.startswith("(") else "deviation"
+    kind = "interval" if isinstance(value, Difference) else "deviation"
     return f"<td>{figure} <small class={kind}>{spread}</small></td>" if spread else f"<td>{figure}</td>"
 
 
 def table_html(table: pd.DataFrame) -> str:
     """Outer row levels become headings, so that one column of names can stay in view. The CSV file is inside."""
-    best, body = table.attrs.get("best", ()), []
-    rows = zip(table.index, table.itertuples(index=False), strict=True)
+    body = []
+    rows = zip(table.index, table.itertuples(index=False), best_cells(table).to_numpy(), strict=True)
     for group, members in groupby(rows, lambda row: _levels(row[0])[:-1]):
         if group:
             heading = f"<span>{escape(', '.join(group))}</span>"
             body.append(f'<tr class=group><th colspan="{table.shape[1] + 1}">{heading}</th></tr>')
-        for row, values in members:
+        for row, values, marks in members:
             name = _levels(row)[-1]
-            marks = (frozenset((row, column)) in best for column in table.columns)
             cells = "".join(map(_cell, values, marks))
-            body.append(f"<tr{' class=esa' if name == 'ESA' else ''}><th scope=row>{escape(name)}</th>{cells}</tr>")
+            look = " class=esa" if name == SUBJECT else ""
+            body.append(f"<tr{look}><th scope=row>{escape(name)}</th>{cells}</tr>")
     content = base64.b64encode(csv_bytes(as_numbers(table))).decode()
     file = escape(f"{table.attrs.get('name', 'table')}.csv")
     return "\n".join(

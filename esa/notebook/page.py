@@ -17,28 +17,33 @@ try:
 except ImportError:
     raise ImportError('The notebooks need the book extra. In the checkout, run: pip install ".[book]"') from None
 
-from esa.files import check_writable
 from esa.notebook import outputs, parameters
-from esa.progress import terminal
+from esa.plumbing.files import check_writable
+from esa.plumbing.progress import terminal
 from esa.report import figures, tables
+from esa.report.panels import STYLE
 
 
 class Page:
-    """Checks the parameters in `namespace`, a notebook's `globals()`."""
+    """Checks the parameters in `namespace`, a notebook's `globals()`.
 
-    def __init__(self, namespace: Mapping[str, Any]) -> None:
-        self.given = parameters.injected_names(namespace.get("In", []))
-        """The parameters that papermill was given."""
+    The name of one of the book's notebooks lets it see which were edited by hand. `fixed` is no reader's to set.
+    """
+
+    def __init__(self, namespace: Mapping[str, Any], notebook: str = "", **fixed: Any) -> None:
+        declared, given = parameters.declared_and_given(namespace, parameters.published(notebook))
+        self.given = given
+        """The parameters that the reader set."""
         self.as_published = not self.given
         self.asks_for_the_books_runs = set(self.given) <= {"export", "recompute", "workers", "scheduler"}
         """Whether a page may show stored deep runs beside those that were asked for."""
-        self.values = parameters.read(namespace)
+        self.values = parameters.read({name: namespace[name] for name in declared if name in namespace} | fixed)
         if (folder := self.values.get("export")) and Path(folder).is_file():
             raise ValueError(f"export should be a folder, and {folder} is a file.")
         if folder:
             check_writable(Path(folder, "table.csv"))
 
-        plt.rcParams.update(figures.STYLE)
+        plt.rcParams.update(STYLE)
         if shell := get_ipython():
             outputs.install(shell)
         # nbval cannot guard what pandas leaves out.
@@ -55,13 +60,22 @@ class Page:
         if text := dedent(markdown).strip():
             display(Markdown(text))
 
+    def discuss(self, markdown: str) -> None:
+        """Display prose that is about the book's own runs, and so only with the book's own parameters."""
+        if self.as_published:
+            self.conclude(markdown)
+
     def source(self, *parts: Any) -> None:
         """Display the code of functions or classes, as the package has it now."""
-        self.conclude("```python\n" + "\n\n".join(map(inspect.getsource, parts)) + "```")
+        self.conclude("```python\n" + "\n\n".join(dedent(inspect.getsource(part)) for part in parts) + "```")
 
-    def show(self, table: pd.DataFrame, name: str | None = None) -> None:
-        """Display a table, in the terminal too. With a name, it is also written into the `export` folder."""
+    def show(self, table: pd.DataFrame, name: str | None = None, otherwise: str = "") -> None:
+        """Display a table, in the terminal too. With a name, it is also written into the `export` folder.
+
+        `otherwise` is the sentence that stands in its place if it is empty.
+        """
         if table.empty:
+            self.conclude(otherwise)
             return
         table.attrs["name"] = name or "table"
         display(table)
@@ -79,10 +93,3 @@ class Page:
             for ending in ("pdf", "svg"):
                 figures.save(figure, Path(folder, f"{name}.{ending}"))
         return figure
-
-    def quote(self, **figures: object) -> None:
-        """Hand figures to the `glue` role, with one decimal. Unlike `conclude`, it works only in a book."""
-        from myst_nb import glue
-
-        for name, value in figures.items():
-            glue(name, f"{value:z.1f}" if isinstance(value, float) else str(value), display=False)

@@ -1,14 +1,19 @@
-"""Checking a notebook's parameters, in the forms in which papermill hands them over."""
+"""Checking a notebook's parameters, whether papermill hands them over or someone has edited their cell."""
 
 import ast
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+import json
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import FiniteFloat
 
 from esa.checks import Count, PositiveCount, Workers, as_options, as_scalar, check_run_count, checked, unknown
+from esa.plumbing.files import SHIPPED
 
+PUBLISHED_FILE = SHIPPED / "parameters.json"
+"""Each notebook's parameters as the book ran it. `make notebooks` writes it."""
+INJECTED = "# Parameters\n"
 LISTS = ("dataset", "methods", "seeds", "tasks", "overlap", "imbalance", "order", "memory", "protocol")
 SCALARS: dict[str, Any] = {
     "seed": int,
@@ -34,22 +39,41 @@ SCALARS: dict[str, Any] = {
 PATHS = ("images", "model", "save_as", "evaluate_on", "output", "split", "export")
 
 
-def _assigned(cell: str) -> list[str]:
-    statements = [node for node in ast.parse(cell).body if isinstance(node, ast.Assign | ast.AnnAssign)]
-    targets = [node.targets[0] if isinstance(node, ast.Assign) else node.target for node in statements]
-    return [target.id for target in targets if isinstance(target, ast.Name)]
-
-
-def injected_names(history: Sequence[str]) -> list[str]:
-    """The names that papermill was given. It only warns of a misspelled one, and runs the default."""
-    for defaults, cell in pairwise(history):
-        if cell.startswith("# Parameters\n"):
-            known = _assigned(defaults)
-            for name in (given := _assigned(cell)):
-                if name not in known:
-                    raise unknown("parameter", name, known)
-            return given
+def _assigned(cell: str, kind: Any = ast.Assign | ast.AnnAssign) -> list[str]:
+    with suppress(SyntaxError):  # A kernel's history holds the cells that failed too.
+        statements: list[Any] = [node for node in ast.parse(cell).body if isinstance(node, kind)]
+        targets = [node.targets[0] if isinstance(node, ast.Assign) else node.target for node in statements]
+        return [target.id for target in targets if isinstance(target, ast.Name)]
     return []
+
+
+def published(notebook: str) -> dict[str, Any]:
+    return json.loads(PUBLISHED_FILE.read_text("utf-8")).get(notebook, {})
+
+
+def declared_and_given(namespace: Mapping[str, Any], usual: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """A notebook's parameters, and those that papermill was given or that differ from the `usual` ones.
+
+    A misspelled name is refused, where papermill would only warn and Jupyter would say nothing.
+    """
+    cells = namespace.get("In", [])
+    # Cells can be run again in Jupyter, so the latest that reads like the cell of parameters counts.
+    annotated = (usual.keys() & _assigned(cell, ast.AnnAssign) for cell in cells)
+    alike = (at for at, names in enumerate(annotated) if 2 * len(names) > len(usual))
+    before_injected = (at - 1 for at, cell in enumerate(cells) if cell.startswith(INJECTED))
+    if (place := max(before_injected, default=max(alike, default=None))) is None:
+        return list(usual or namespace), _edited(namespace, usual)
+    typed, following = _assigned(cells[place]), "".join(cells[place + 1 : place + 2])
+    injected = _assigned(following) if following.startswith(INJECTED) else []
+    declared = list(usual) or typed
+    for name in (*typed, *injected):
+        if name not in declared:
+            raise unknown("parameter", name, declared)
+    return declared, list(dict.fromkeys([*injected, *_edited(namespace, usual)]))
+
+
+def _edited(namespace: Mapping[str, Any], usual: Mapping[str, Any]) -> list[str]:
+    return [name for name, value in usual.items() if namespace.get(name, value) != value]
 
 
 def as_list(name: str, value: Any) -> list[Any]:

@@ -1,1 +1,6 @@
 """Tables and figures, made from runs."""
+
+import lazy_loader
+
+# The manual reaches these after a plain `import esa`.
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["figures", "tables"])

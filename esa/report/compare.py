@@ -1,7 +1,7 @@
 """Paired comparisons: the 95% interval of per-seed differences, and the verdict on a claim that rests on them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from operator import attrgetter
 from statistics import mean, stdev
@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from esa.report.measures import Runs, measures
+from esa.engine.from_file import is_file
+from esa.report.cells import Cell
+from esa.report.measures import Runs, incremental, measures
 from esa.runs.record import Run
 
 HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "cannot tell"
@@ -19,12 +21,13 @@ LEVEL = 0.05
 
 
 @dataclass(frozen=True)
-class Difference:
+class Difference(Cell):
     mean: float
     low: float
     high: float
     freedom: float = field(default=inf, compare=False, repr=False)
     """The interval's degrees of freedom."""
+    star: bool = field(default=False, compare=False, repr=False)
 
     @classmethod
     def of(cls, differences: Sequence[float]) -> "Difference":
@@ -45,8 +48,12 @@ class Difference:
         """On the claim that the difference is positive."""
         return HOLDS if self.low > 0 else FAILS if self.high < 0 else UNCLEAR
 
-    def __str__(self) -> str:
-        return f"{self.mean:+z.1f}" + (f" ({self.low:+.1f} to {self.high:+.1f})" if self.high < inf else "")
+    def numbers(self) -> dict[str, float]:
+        return {"": self.mean, "low": self.low, "high": self.high}
+
+    def texts(self) -> tuple[str, str]:
+        interval = f"({self.low:+.1f} to {self.high:+.1f})" if self.high < inf else ""
+        return f"{self.mean:+z.1f}", interval + " *" * self.star
 
 
 def paired(
@@ -80,10 +87,14 @@ def differences(
     return pd.DataFrame(table)
 
 
-def overall(evidence: Iterable[Difference]) -> str:
-    """Holds if all of the comparisons do, and fails if any does. `judge` also allows for their number."""
-    verdicts = {difference.verdict for difference in evidence}
-    return FAILS if FAILS in verdicts else HOLDS if verdicts == {HOLDS} else UNCLEAR
+def leads(runs: Runs) -> pd.DataFrame:
+    """The user's own methods and the subject, or else the first row, less each other incremental row."""
+    rows = incremental(runs).drop_duplicates("method")
+    names = list(rows["method"])
+    own = [name for name, run in zip(names, rows["run"], strict=True) if is_file(run.experiment.method)]
+    firsts = list(dict.fromkeys([*own, *rows["method"][rows["role"] == "subject"]])) or names[:1]
+    pairs = [(one, other) for at, one in enumerate(firsts, 1) for other in names if other not in firsts[:at]]
+    return differences(runs, {f"{one} less {other}": (one, other) for one, other in pairs})
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:
@@ -114,9 +125,7 @@ def judge(evidence: Iterable[Difference], margin: float = 0.0) -> str:
 
 
 def starred(table: pd.DataFrame, margin: float = 0.0) -> pd.DataFrame:
-    """A claim's differences as text, with a star on each one that refutes it."""
+    """A claim's differences, with a star on each one that refutes it."""
     cells = list(table.to_numpy().flat)
-    texts = [
-        f"{cell} *" if refutes else str(cell) for cell, refutes in zip(cells, against(cells, margin), strict=True)
-    ]
-    return pd.DataFrame(np.reshape(texts, table.shape), table.index, table.columns)
+    marked = [replace(cell, star=refutes) for cell, refutes in zip(cells, against(cells, margin), strict=True)]
+    return pd.DataFrame(np.array(marked, object).reshape(table.shape), table.index, table.columns)

@@ -1,42 +1,30 @@
 """The book's plots. Every line and point is named in words, and neighbouring panels share their scale."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from io import BytesIO
+from pathlib import Path
 
+import matplotlib
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
+from esa.plumbing.editable import write_outputs
+from esa.plumbing.files import PathLike
 from esa.report import poster
 from esa.report.measures import Runs, measures
-from esa.report.names import method_title, setting_titles
-from esa.report.panels import LOOKS, OTHER, STYLE, blank, grid, lines, panels, save, titled_blocks, wrapped
-from esa.report.split_figures import samples, stream, tails, task_by_class
+from esa.report.names import SUBJECT, method_title, setting_titles
+from esa.report.panels import LOOKS, OTHER, STYLE, blank, grid, lines, panels, titled_blocks, wrapped
 from esa.runs.record import Run
 from esa.runs.search import Search
 
-__all__ = [
-    "ACCURACY",
-    "LOOKS",
-    "OTHER",
-    "STYLE",
-    "accuracy_against",
-    "accuracy_against_cost",
-    "accuracy_by_task",
-    "class_by_task",
-    "final_accuracy",
-    "gains",
-    "heatmaps",
-    "learning_rates",
-    "samples",
-    "save",
-    "stream",
-    "tails",
-    "task_by_class",
-]
 ACCURACY = "A, last accuracy (%)"
 ROW_INCHES = 0.2
+COLUMN_INCHES = 3.25
 
 
 def _rows_across(panel: Axes, title: object) -> None:
@@ -62,7 +50,7 @@ def final_accuracy(runs: Runs, with_poster: bool = False) -> Figure:
     table = measures(runs)
     names = list(table["method"].unique())
     figure, axes = panels(table["setting"].nunique(), 1 + ROW_INCHES * len(names), sharex=True, sharey=True)
-    palette = {name: LOOKS[name][0] if name == "ESA" else "0.8" for name in names}
+    palette = {name: LOOKS[name][0] if name == SUBJECT else "0.8" for name in names}
     keys = {}
     for panel, (title, rows) in zip(axes, table.groupby("setting", sort=False), strict=True):
         where = {"data": rows, "x": "A", "y": "method", "order": names, "ax": panel, "legend": False}
@@ -156,7 +144,17 @@ def heatmaps(tables: dict[str, pd.DataFrame], label: str) -> Figure:
     return figure
 
 
-def class_by_task(run: Run) -> Figure:
-    """One run's accuracy on each class after each task."""
-    table = run.class_accuracy.rename_axis(index="After task", columns="Class, in order of arrival")
-    return heatmaps({"": table}, "Accuracy (%)")
+def save(figure: Figure, path: PathLike, inches: float = COLUMN_INCHES) -> None:
+    """Write a plot as PDF, SVG or PNG, by the path's ending, scaled to a paper's column."""
+    figure, scale = deepcopy(figure), inches / figure.get_figwidth()
+    figure.set_size_inches(figure.get_size_inches() * scale)
+    for text in figure.findobj(Text):
+        text.set_fontsize(float(text.get_fontsize()) * scale)
+    for panel in figure.axes:
+        panel.tick_params(labelsize=STYLE["font.size"] * scale, length=3.5 * scale, pad=3.5 * scale)
+        panel.xaxis.labelpad = panel.yaxis.labelpad = 4 * scale
+    figure.set_layout_engine("constrained", h_pad=0.02 * scale, w_pad=0.02 * scale)
+    # Publishers refuse matplotlib's usual Type 3 fonts.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(content := BytesIO(), format=Path(path).suffix[1:], dpi=300)
+    write_outputs({Path(path): content.getvalue()})

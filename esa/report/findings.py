@@ -6,18 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from esa.methods.esa import ESA
 from esa.report import compare
 from esa.report.measures import Runs, measures
 from esa.report.names import method_titles, setting_titles
 from esa.runs.experiment import Experiment
 from esa.runs.tuning import Where
-
-VERDICTS = {
-    compare.REPRODUCED: "This claim is reproduced.",
-    compare.NOT_REPRODUCED: "This claim is not reproduced here.",
-    compare.UNCLEAR: "We cannot tell whether this claim holds.",
-}
 
 
 def as_text(name: object) -> str:
@@ -32,14 +25,14 @@ def standing(runs: Runs) -> str:
         mean = rows.groupby("method", sort=False)["A"].mean()
         offline = mean[rows["method"][~rows["incremental"]].unique()]
         ranked = mean.drop(offline.index).sort_values(ascending=False)
-        of_esa = rows["method"][[run.experiment.method == ESA.name for run in rows["run"]]].unique()
+        subject = rows["method"][rows["role"] == "subject"].unique()
         line = f"- **{as_text(setting)}.**"
         if len(ranked):
             leads = "leads with" if len(ranked) > 1 else "reaches"
             line += f" {as_text(ranked.index[0])} {leads} {ranked.iloc[0]:.1f}%."
-        if len(of_esa) == 1 and (place := list(ranked.index).index(of_esa[0])):
+        if len(subject) == 1 and (place := list(ranked.index).index(subject[0])):
             behind = ranked.iloc[0] - ranked.iloc[place]
-            line += f" {as_text(of_esa[0])} is {behind:.1f} points behind, in place {place + 1} of {len(ranked)}."
+            line += f" {as_text(subject[0])} is {behind:.1f} points behind, in place {place + 1} of {len(ranked)}."
         elif len(ranked) > 1:
             line += f" {as_text(ranked.index[1])} follows, {ranked.iloc[0] - ranked.iloc[1]:.1f} points behind."
         for name, accuracy in offline.items():
@@ -59,7 +52,7 @@ def comparisons(differences: pd.DataFrame) -> str:
 
 
 def untuned(cells: Mapping[Experiment, Where]) -> str:
-    """Which rows of a table were tuned for another setting, or not at all. Empty if all were tuned for theirs."""
+    """As plain text, which rows of a table were tuned for another setting, or not at all."""
     methods, settings = method_titles([each.method for each in cells]), setting_titles(list(cells))
     rows: dict[tuple[Where, str], list[str]] = defaultdict(list)
     for where, method, setting in zip(cells.values(), methods, settings, strict=True):
@@ -67,7 +60,7 @@ def untuned(cells: Mapping[Experiment, Where]) -> str:
     columns: dict[tuple[Where, str], list[str]] = defaultdict(list)
     for (where, setting), names in rows.items():
         everyone = len(names) == settings.count(setting) > 1
-        columns[where, "every row" if everyone else ", ".join(map(as_text, names))].append(as_text(setting))
+        columns[where, "every row" if everyone else ", ".join(names)].append(setting)
     how = {"elsewhere": "took settings that were tuned for another setting", "nowhere": "ran without tuning"}
     return " ".join(
         f"{_in_columns(titles)}, {names} {how[where]}."

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from esa.methods.joint import Joint
-from esa.report.names import is_offline, method_titles, setting_titles
+from esa.report.names import is_offline, method_titles, role_of, setting_titles
 from esa.runs.experiment import Options
 from esa.runs.record import Run
 
@@ -31,6 +30,7 @@ def measures(runs: Runs) -> pd.DataFrame:
             "setting": setting,
             "method": name,
             "incremental": not is_offline(run.experiment.method),
+            "role": role_of(run.experiment.method),
             "seed": run.experiment.seed,
             "A": run.accuracy,
             "I": joint.get(_split_and_network(run), float("nan")) - run.accuracy,
@@ -54,7 +54,7 @@ def _references(runs: Sequence[Run]) -> dict[tuple[object, ...], float]:
     """The accuracy of Joint on each split. Of several, the one without options counts, and otherwise none."""
     found: dict[tuple[object, ...], dict[object, float]] = defaultdict(dict)
     for run in runs:
-        if run.experiment.method == Joint.name:
+        if role_of(run.experiment.method) == "reference":
             found[_split_and_network(run)][run.experiment.options] = run.accuracy
     return {
         split: next(iter(joints.values())) if len(joints) == 1 else joints.get(Options(), float("nan"))

@@ -7,9 +7,11 @@ from pathlib import Path
 from esa.data.catalog import entry
 from esa.engine import from_file
 from esa.methods import METHODS
-from esa.runs.experiment import Experiment
+from esa.runs.experiment import Experiment, SplitKind
 
 METHOD_TITLES = {name: method.title or name for name, method in METHODS.items()}
+SUBJECT = next(method.title for method in METHODS.values() if method.role == "subject")
+"""The row that tables and plots point out."""
 
 
 def options_title(options: Mapping[str, object]) -> str:
@@ -31,6 +33,10 @@ def is_offline(method: str) -> bool:
     return bool(known and known.offline)
 
 
+def role_of(method: str) -> str:
+    return METHODS[method].role if method in METHODS else ""
+
+
 def method_titles(methods: Sequence[str]) -> list[str]:
     """Two methods of one title are told apart by their paths."""
     uses = Counter(map(method_title, set(methods)))
@@ -41,16 +47,14 @@ def method_titles(methods: Sequence[str]) -> list[str]:
 
 
 def _describe(experiment: Experiment) -> dict[str, str]:
-    generated = (
-        {}
-        if experiment.order is None
-        else {
+    generated = {}
+    if experiment.split_kind is SplitKind.GENERATED:
+        generated = {
             "tasks": f"{experiment.tasks} tasks",
             "overlap": f"overlap {experiment.overlap:g}",
             "imbalance": "natural counts" if experiment.imbalance is None else f"IF {experiment.imbalance:g}",
             "order": str(experiment.order),
         }
-    )
     return generated | {
         "protocol": experiment.protocol or "",
         "memory": f"K {experiment.memory}",
@@ -64,7 +68,8 @@ def setting_titles(experiments: Sequence[Experiment]) -> list[str]:
     """For each experiment, its dataset and whatever sets it apart from the poster's setting."""
     usual = {each.dataset: _describe(each.usual()) for each in experiments}
     # Where overlaps are compared, the usual one is named too.
-    overlaps = {name: {e.overlap for e in experiments if e.dataset == name and e.order} for name in usual}
+    generated = [each for each in experiments if each.split_kind is SplitKind.GENERATED]
+    overlaps = {name: {each.overlap for each in generated if each.dataset == name} for name in usual}
     beside_protocols = any(each.protocol for each in experiments)
     titles = []
     for each in experiments:
@@ -73,7 +78,7 @@ def setting_titles(experiments: Sequence[Experiment]) -> list[str]:
             for name, text in _describe(each).items()
             if text != usual[each.dataset][name] or (name == "overlap" and len(overlaps[each.dataset]) > 1)
         ]
-        if each.order and beside_protocols:
+        if each.split_kind is SplitKind.GENERATED and beside_protocols:
             parts.insert(0, "CIL-LT")
         title = entry(each.dataset).title
         namesakes = sum(entry(name).title == title for name in usual) > 1

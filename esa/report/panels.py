@@ -2,31 +2,23 @@
 
 import math
 import textwrap
-from copy import deepcopy
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
-from esa.data.editable import write_outputs
 from esa.engine.learner import Learner
-from esa.files import PathLike
 from esa.methods import METHODS
-from esa.report.names import method_title
+from esa.report.names import SUBJECT, method_title
 
 # The colours are from the Okabe-Ito and Paul Tol palettes, made for colour-blind readers.
 LOOKS = {method_title(name): method.look for name, method in METHODS.items()}
 OTHER = Learner.look
 INCHES = 5  # On a phone 390 pixels wide, 10 points are then about 10 pixels.
-COLUMN_INCHES = 3.25
 STYLE: dict[Any, Any] = {
     "figure.dpi": 110,
     "figure.constrained_layout.use": True,
@@ -73,22 +65,6 @@ def titled_blocks(heights: pd.Series) -> tuple[Figure, list[SubFigure]]:
     for block, title in zip(blocks, heights.index, strict=True):
         block.suptitle(wrapped(title, 45))
     return figure, blocks
-
-
-def save(figure: Figure, path: PathLike, inches: float = COLUMN_INCHES) -> None:
-    """Write a plot as PDF, SVG or PNG, by the path's ending, scaled to a paper's column."""
-    figure, scale = deepcopy(figure), inches / figure.get_figwidth()
-    figure.set_size_inches(figure.get_size_inches() * scale)
-    for text in figure.findobj(Text):
-        text.set_fontsize(float(text.get_fontsize()) * scale)
-    for panel in figure.axes:
-        panel.tick_params(labelsize=STYLE["font.size"] * scale, length=3.5 * scale, pad=3.5 * scale)
-        panel.xaxis.labelpad = panel.yaxis.labelpad = 4 * scale
-    figure.set_layout_engine("constrained", h_pad=0.02 * scale, w_pad=0.02 * scale)
-    # Publishers refuse matplotlib's usual Type 3 fonts.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure.savefig(content := BytesIO(), format=Path(path).suffix[1:], dpi=300)
-    write_outputs({Path(path): content.getvalue()})
 
 
 def wrapped(text: object, letters: int = 22) -> str:
@@ -153,19 +129,19 @@ def _label_ends(panel: Axes) -> None:
 
 
 def _small_panels(table: pd.DataFrame, x: str, y: str, log: bool, deviation: bool) -> Figure:
-    """ESA is dashed in every panel, as the line to compare with."""
+    """The subject is dashed in every panel, as the line to compare with."""
     settings = table.groupby("setting", sort=False)
     rows_of_panels = (settings["method"].nunique() / SMALL_PANELS_ACROSS).map(math.ceil)
     figure, blocks = titled_blocks(0.6 + 1.15 * rows_of_panels)
     for block, (_, rows) in zip(blocks, settings, strict=True):
         methods = rows.groupby("method", sort=False)
-        esa = rows[rows["method"] == "ESA"].groupby(x)[y].mean()
+        subject = rows[rows["method"] == SUBJECT].groupby(x)[y].mean()
         axes = grid(block, len(methods), SMALL_PANELS_ACROSS, sharex=True, sharey=True)
         for panel, (name, own) in zip(axes, methods, strict=True):
-            panel.plot(esa, color="0.55", linestyle="--", linewidth=1)
+            panel.plot(subject, color="0.55", linestyle="--", linewidth=1)
             _line(panel, own, x, y, deviation, color="k", marker="o", markersize=3, linewidth=1.2)
             panel.set_title(wrapped(name, 11))
         _x_axis(axes[0], rows[x], log, most=2 if log else 3)
         axes[0].yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
-        block.supxlabel(f"{x} (dashed: ESA)" if len(esa) else x)
+        block.supxlabel(f"{x} (dashed: {SUBJECT})" if len(subject) else x)
     return figure

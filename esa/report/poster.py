@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from esa.runs.experiment import Experiment
+from esa.runs.experiment import Experiment, SplitKind
 
 GUESSED_OVERLAP = 0.4
 
@@ -22,9 +22,9 @@ def figures() -> pd.DataFrame:
 def column_for(experiment: Experiment) -> pd.DataFrame:
     """The poster's rows for this experiment's setting, by method. Empty if it has no such column."""
     table = figures()
-    if experiment.order is None:  # Its split is not the poster's kind.
+    if experiment.split_kind is not SplitKind.GENERATED:
         return table[:0].set_index("method")
     usual = Experiment(experiment.dataset, overlap=experiment.overlap)
-    same = replace(experiment, method="esa", seed=1, recipe="cpu", options={}) == usual
+    same = replace(experiment, method=usual.method, seed=usual.seed, recipe=usual.recipe, options={}) == usual
     rows = (table["dataset"] == experiment.dataset) & (table["overlap"] == experiment.overlap) & same
     return table[rows].set_index("method")

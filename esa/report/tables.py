@@ -1,19 +1,18 @@
-"""The book's tables. Cells are text: the mean ± the sample standard deviation over the seeds."""
+"""Tables of runs. A cell is the mean ± the sample standard deviation over the seeds."""
 
 from collections.abc import Mapping, Sequence
-from math import nan
 from pathlib import Path
 
 import pandas as pd
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
-from esa.data.csvfile import csv_bytes
-from esa.data.editable import write_outputs
-from esa.files import PathLike
+from esa.plumbing.csvfile import csv_bytes
+from esa.plumbing.editable import write_outputs
+from esa.plumbing.files import PathLike
 from esa.report import poster
+from esa.report.cells import MISSING, Amount, as_numbers, best_cells, plus_minus, spread
 from esa.report.measures import Runs, incremental, measures
 from esa.report.names import method_title
-from esa.report.numbers import MISSING, as_numbers
 from esa.runs.record import Run
 
 LOWER_IS_BETTER = ("I", "forgetting", "seconds", "megabytes")
@@ -29,23 +28,13 @@ DETAILS = {
 }
 
 
-def plus_minus(mean: float, deviation: float = nan, digits: int = 1) -> str:
-    if pd.isna(mean):
-        return MISSING
-    return f"{mean:z.{digits}f}" + ("" if pd.isna(deviation) else f" ± {deviation:.{digits}f}")
-
-
-def spread(values: pd.Series) -> str:
-    return plus_minus(values.mean(), values.std())
-
-
 def plain(table: pd.DataFrame) -> pd.DataFrame:
     index, columns = (axis.set_names([None] * axis.nlevels) for axis in table.axes)
     return table.fillna(MISSING).set_axis(index).set_axis(columns, axis=1)
 
 
 def means(runs: Runs, measure: str = "A") -> pd.DataFrame:
-    """Numbers rather than text: a row per method and a column per setting."""
+    """Plain floats, with a row per method and a column per setting."""
     return measures(runs).pivot_table(measure, "method", "setting", sort=False)
 
 
@@ -89,8 +78,8 @@ def beside_poster(runs: Sequence[Run], measure: str = "A") -> pd.DataFrame:
     for setting, rows in measured.groupby("setting", sort=False):
         ours = rows.groupby("method")[measure].agg(spread).reindex(measured["method"].sort_index().unique())
         if measure == "A":
-            ours["Training images"] = f"{rows['images'].mean():,.0f}"
-            ours["Overall IF"] = f"{rows['overall_imbalance'].mean():.0f}"
+            ours["Training images"] = Amount(rows["images"].mean(), style=",.0f")
+            ours["Overall IF"] = Amount(rows["overall_imbalance"].mean(), style=".0f")
         columns[setting, "ours"] = ours
         printed = poster.column_for(rows["run"].iloc[0].experiment)
         if len(printed):
@@ -146,23 +135,35 @@ _LATEX = UnicodeToLatexEncoder(
 )
 
 
+def _escaped(text: object) -> str:
+    return str(_LATEX.unicode_to_latex(str(text)))
+
+
 def to_latex(table: pd.DataFrame) -> str:
-    """A booktabs table. pandas' own escaping leaves <, [ and Greek letters alone."""
-
-    def escape(text: object) -> str:
-        return str(_LATEX.unicode_to_latex(str(text)))
-
-    styled = table.style.format(escape).format_index(escape, axis=0).format_index(escape, axis=1)
+    """A booktabs table, with the best cells in bold. pandas' own escaping leaves <, [ and Greek letters alone."""
+    texts = table.map(_escaped)
+    styled = texts.mask(best_cells(table), r"\textbf{" + texts + "}").style
+    styled = styled.format_index(_escaped, axis=0).format_index(_escaped, axis=1)
     layout = "l" * table.index.nlevels + "r" * len(table.columns)
-    return styled.to_latex(hrules=True, column_format=layout, multicol_align="c", multirow_align="naive")
+    latex = styled.to_latex(hrules=True, column_format=layout, multicol_align="c", multirow_align="naive")
+    if note := table.attrs.get("note"):
+        footer = rf"\multicolumn{{{len(layout)}}}{{p{{0.9\linewidth}}}}{{\footnotesize {_escaped(note)}}} \\"
+        latex = latex.replace("\\bottomrule\n", f"\\bottomrule\n{footer}\n")
+    return latex
 
 
 def export(tables: Mapping[str, pd.DataFrame], folder: PathLike) -> None:
-    """Write each table into the folder, as NAME.csv and NAME.tex, and with numbers as NAME_numbers.csv."""
+    """Write each table into the folder, as NAME.csv and NAME.tex, and with numbers as NAME_numbers.csv.
+
+    The last two mark its best cells. Its note on tuning, if it has one, goes into NAME.tex and NAME_note.txt.
+    """
     contents = {}
     for name, table in tables.items():
         flat = table.set_axis([": ".join(c) if isinstance(c, tuple) else c for c in table.columns], axis=1)
         contents[f"{name}.csv"] = csv_bytes(flat.reset_index(names=["setting", "method"][-table.index.nlevels :]))
         contents[f"{name}_numbers.csv"] = csv_bytes(as_numbers(table))
         contents[f"{name}.tex"] = to_latex(table).encode()
+        if "note" in table.attrs:  # An empty one too, or an earlier export's would stand.
+            note = table.attrs["note"] or "Each row was tuned for its column."
+            contents[f"{name}_note.txt"] = f"{note}\n".encode()
     write_outputs({Path(folder, name): content for name, content in contents.items()})

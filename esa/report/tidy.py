@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from esa.checks import unknown
+from esa.methods import method_name
 from esa.report.compare import judge, paired
 from esa.report.measures import runs_by_setting
 from esa.runs.record import Run
@@ -39,13 +40,14 @@ def compare(runs: Sequence[Run], first: str, second: str, margin: float = 0.0) -
     `low` and `high` bound the 95% interval. `attrs["verdict"]` judges the claim that `first` is better in every
     setting, or falls short by less than `margin`, as the book judges the poster's claims.
     """
+    first, second = method_name(str(first)), method_name(str(second))
     ran = {run.experiment.method for run in runs}
-    for method in {str(first), str(second)} - ran:
+    for method in {first, second} - ran:
         raise unknown("method among these runs:", method, ran)
-    both = [run for run in runs if run.experiment.method in (str(first), str(second))]
+    both = [run for run in runs if run.experiment.method in (first, second)]
 
     def of(method: str, group: list[Run]) -> list[Run]:
-        return [run for run in group if run.experiment.method == str(method)]
+        return [run for run in group if run.experiment.method == method]
 
     differences = {
         title: paired(of(first, each), of(second, each)) for title, each in runs_by_setting(both).items()

@@ -21,7 +21,7 @@ from esa.engine.from_file import source_of, sources_sent
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
 from esa.runs.record import Run
-from esa.runs.train import train
+from esa.runs.train import make_run
 
 PATIENCE_SECONDS = 1800  # A batch queue may take this long to start a worker.
 CONNECT_SECONDS = 10
@@ -37,7 +37,7 @@ def _train_on_worker(
     with sources_sent(sources):
         if identify(experiment, expected["data"]) != expected:
             raise RuntimeError("The worker has another version of esa, or of a module that your file imports.")
-        return train(experiment)
+        return make_run(experiment)
 
 
 def train_on_cluster(

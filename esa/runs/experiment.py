@@ -3,6 +3,7 @@
 import os
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from enum import Enum
 from typing import Any, Literal
 
 from esa.checks import Count, PositiveCount, checked
@@ -11,11 +12,19 @@ from esa.data.protocols import check_class_count, find_protocol
 from esa.data.split import count_tasks
 from esa.engine.from_file import is_file
 from esa.engine.learner import Learner
-from esa.files import PathLike
-from esa.methods import find_method
+from esa.methods import find_method, method_name
+from esa.plumbing.files import PathLike
 from esa.runs.recipes import RECIPES, carried_over, find_recipe, tuned
 
 _SPLIT_MNIST = {"tasks": 5, "overlap": 0.0, "imbalance": None, "order": "novel-first", "split": None}
+
+
+class SplitKind(Enum):
+    GENERATED = "by the poster's rule, from the tasks, overlap, imbalance and order"
+    IN_ORDER = "the recipe's own: every image, with the classes in order of name"
+    FILE = "from a split file"
+    PROTOCOL = "by a protocol of the literature"
+    MONTHS = "the months of a real stream"
 
 
 class Options(dict[str, Any]):
@@ -43,7 +52,7 @@ class Experiment:
     dataset: str = "cifar100"
     """mnist5k, mnist, cifar10, cifar100, zoolake, or the path of an .npz file or a folder of images."""
     method: str = "esa"
-    """The method's name, or the path of a Python file that defines one."""
+    """The method's name or its title in the tables, or the path of a Python file that defines one."""
     seed: int = 1
     """Decides the split and all randomness in training."""
     recipe: str = "cpu"
@@ -72,22 +81,21 @@ class Experiment:
             object.__setattr__(self, name, value)
 
         put("dataset", check_dataset(str(self.dataset)))
-        put("method", str(self.method))
+        put("method", method_name(str(self.method)))
         put("recipe", str(self.recipe))
         fixed = _SPLIT_MNIST if find_recipe(self.recipe).fixed_split else {}
-        by_month = entry(self.dataset).stream and self.split is None and self.protocol is None
-        if by_month:
+        if self.split_kind is SplitKind.MONTHS:
             self._refuse_split_settings(f"The tasks of {self.dataset} are its months")
         if self.protocol is not None:
             self._refuse_split_settings(f"The protocol {self.protocol} makes its own split")
             if classes := entry(self.dataset).classes:
                 check_class_count(self.protocol, classes)
             put("memory", find_protocol(self.protocol).memory if self.memory == "default" else self.memory)
-        had_a_split_file = self.order is None
+        cleared = self.order is None  # As below: dataclasses.replace hands those Nones back.
         for name in ("tasks", "overlap", "imbalance", "memory"):
-            if getattr(self, name) == "default" or (had_a_split_file and getattr(self, name) is None):
+            if getattr(self, name) == "default" or (cleared and getattr(self, name) is None):
                 put(name, fixed.get(name, getattr(entry(self.dataset), name)))
-        put("order", "novel-first" if had_a_split_file else self.order)
+        put("order", "novel-first" if cleared else self.order)
         kinds = {"seed": Count, "tasks": PositiveCount, "memory": Count, "order": Order}
         for name, kind in (kinds | {"evaluate_on": Literal["test", "validation"]}).items():
             put(name, checked(name, getattr(self, name), kind))
@@ -103,17 +111,25 @@ class Experiment:
                 raise ValueError(f"The option {name} would have no effect here. It needs {needs}.")
         put("options", Options({name: getattr(settings, name) for name in self.options}))
 
-        if fixed and self.dataset not in ("mnist", "mnist5k"):
+        if fixed and not entry(self.dataset).digits:
             raise ValueError(f"The recipe {self.recipe} is for mnist and mnist5k, not {self.dataset}.")
         for name, value in fixed.items():
             if getattr(self, name) != value:
                 raise ValueError(f"The recipe {self.recipe} has a fixed split, so {name} must be {value}.")
-        if self.split is not None:
-            vars(self).update(tasks=count_tasks(self.split), overlap=None, imbalance=None, order=None)
-        if self.protocol is not None:
-            vars(self).update(tasks=None, overlap=None, imbalance=None, order=None)
-        if by_month:
+        if self.split_kind not in (SplitKind.GENERATED, SplitKind.IN_ORDER):
             vars(self).update(overlap=None, imbalance=None, order=None)
+        if self.split is not None or self.protocol is not None:
+            put("tasks", None if self.split is None else count_tasks(self.split))
+
+    @property
+    def split_kind(self) -> SplitKind:
+        """Where its split comes from."""
+        if self.split is not None or self.protocol is not None:
+            return SplitKind.FILE if self.protocol is None else SplitKind.PROTOCOL
+        if entry(self.dataset).stream:
+            return SplitKind.MONTHS
+        fixed = self.recipe in RECIPES and RECIPES[self.recipe].fixed_split
+        return SplitKind.IN_ORDER if fixed else SplitKind.GENERATED
 
     def _refuse_split_settings(self, reason: str) -> None:
         usual = self.usual()
@@ -172,9 +188,10 @@ class Experiment:
 
     def __str__(self) -> str:
         plain = self.usual().as_dict() | {"method": self.method, "seed": self.seed}
-        plain |= _SPLIT_MNIST if self.recipe in RECIPES and RECIPES[self.recipe].fixed_split else {}
+        plain |= _SPLIT_MNIST if self.split_kind is SplitKind.IN_ORDER else {}
         changed = {name: value for name, value in self.as_dict().items() if value != plain[name]}
-        changed = {name: value for name, value in changed.items() if value is not None or self.order}
+        if self.split_kind is not SplitKind.GENERATED:
+            changed = {name: value for name, value in changed.items() if value is not None}
         changed |= changed.pop("options", {})
         details = "".join(f", {name} {value}" for name, value in changed.items())
         return f"{self.method} on {self.dataset}, seed {self.seed}{details}"

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any
 
 from esa.data import generate
@@ -39,7 +42,7 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
     name, method = experiment.method, find_method(experiment.method)
     revision: object = method.revision
     if is_file(name):  # Its text, and the methods that it builds on. Its place does not matter.
-        revision = [source_digest(source_of(name)), *(vars(each).get("revision") for each in method.__mro__)]
+        revision = [source_digest(source_of(name)), *(vars(each).get("revision") for each in _lineage(method))]
         name = "file"
     return {
         "data": fingerprint
@@ -59,6 +62,12 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
             **_foundations(method, resolved),
         },
     }
+
+
+def _lineage(method: type[Learner]) -> Iterator[type]:
+    """The classes that it builds on. One of the book's methods counts once, however many its file is written as."""
+    for module, classes in groupby(method.__mro__, attrgetter("__module__")):
+        yield from islice(classes, 1 if module.startswith("esa.methods.") else None)
 
 
 def _foundations(method: type[Learner], settings: Learner.Settings) -> dict[str, int]:

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from esa.checks import unknown
-from esa.data.csvfile import csv_bytes, read_csv, whole_number
-from esa.data.editable import write_outputs
-from esa.data.names import class_name, spellings
 from esa.data.sources import load_dataset
 from esa.data.split import Split
-from esa.files import PathLike
+from esa.images.names import class_name, spellings
 from esa.methods import METHODS
+from esa.plumbing.csvfile import csv_bytes, read_csv, whole_number
+from esa.plumbing.editable import write_outputs
+from esa.plumbing.files import PathLike
 from esa.runs.experiment import Experiment
 from esa.runs.identity import identify
 from esa.runs.record import Run

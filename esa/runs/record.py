@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esa.files import PathLike, atomic, check_format
+from esa.plumbing.files import PathLike, atomic, check_format
 from esa.runs.experiment import Experiment
 from esa.runs.identity import Identity, digest
 

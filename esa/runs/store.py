@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from esa.engine.reads import are_unchanged
-from esa.files import SHIPPED, NewerFormat, results_folder
+from esa.plumbing.files import SHIPPED, NewerFormat, results_folder
 from esa.runs.experiment import Experiment
 from esa.runs.identity import Identity, digest, identify
 from esa.runs.record import Run
@@ -39,30 +39,33 @@ def find_shipped(identity: Identity) -> Run | None:
     return _read(SHIPPED_RUNS, identity)
 
 
-def peek(identity: Identity) -> Run | None:
-    """Look for a run without asking for it."""
-    return find_shipped(identity) or _read(results_folder(), identity)
-
-
 def find(identity: Identity) -> Run | None:
-    if log := os.environ.get("ESA_RUN_LOG"):  # How `make results` learns which runs the book uses.
-        with Path(log).open("a") as file:
-            print(file_name(identity), file=file)
-    return peek(identity)
+    if run := find_shipped(identity) or _read(results_folder(), identity):
+        _note_use(run)
+    return run
 
 
-def require(experiments: Sequence[Experiment]) -> list[Run]:
-    """A sweep that never trains, for the book's own runs. A missing one is an error."""
+class NotStored(LookupError):
+    pass
+
+
+def stored(experiments: Sequence[Experiment]) -> list[Run]:
+    """A sweep that never trains."""
     runs = []
     for each in experiments:
         if (run := find(identify(each))) is None:
-            target = (
-                "deep" if each.recipe == "deep" or (each.recipe, each.method) == ("resnet", "joint") else "results"
-            )
-            raise LookupError(f"{each} is missing or retired. Run: make {target}")
+            raise NotStored(f"{each} is missing or retired. Run: make results, or for a slow run: make deep")
         runs.append(replace(run, request=each.as_dict()))
     return runs
 
 
 def keep(run: Run) -> None:
     run.save(results_folder() / file_name(run.identity))
+    _note_use(run)
+
+
+def _note_use(run: Run) -> None:
+    """How `make results` learns which runs the book uses."""
+    if log := os.environ.get("ESA_RUN_LOG"):
+        with Path(log).open("a") as file:
+            print(file_name(run.identity), file=file)

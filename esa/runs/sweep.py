@@ -11,13 +11,13 @@ from esa.checks import MAX_RUNS, Workers, check_run_count, checked
 from esa.data.catalog import BUILT_IN
 from esa.data.sources import expected_fingerprint, load_dataset
 from esa.engine.from_file import sources_sent
-from esa.files import check_writable, results_folder
-from esa.progress import Progress
+from esa.plumbing.files import check_writable, results_folder
+from esa.plumbing.progress import Progress
 from esa.runs import store
 from esa.runs.experiment import Experiment
 from esa.runs.identity import Identity, digest, identify
 from esa.runs.record import Run
-from esa.runs.train import train
+from esa.runs.train import make_run
 
 
 class SweepError(RuntimeError):
@@ -147,7 +147,7 @@ def _train_here(
 ) -> Iterator[tuple[Experiment, Run | Exception]]:
     for experiment in experiments:
         try:
-            outcome: Run | Exception = train(experiment, partial(progress.show, str(experiment)))
+            outcome: Run | Exception = make_run(experiment, partial(progress.show, str(experiment)))
         except Exception as error:
             outcome = error
         yield experiment, outcome

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -20,14 +20,12 @@ from esa.engine.learner import Learner, Task
 from esa.engine.reads import Reads, noting_reads
 from esa.engine.settings import ON_A_STEM
 from esa.engine.state import checkpoint, saved_checkpoint
-from esa.files import cache_folder
 from esa.hardware import keep_freed_memory
 from esa.methods import find_method
-from esa.methods.joint import Joint
-from esa.runs.experiment import Experiment
+from esa.plumbing.files import cache_folder
+from esa.runs.experiment import Experiment, SplitKind
 from esa.runs.identity import Identity, digest, identify
 from esa.runs.provenance import provenance
-from esa.runs.recipes import find_recipe
 from esa.runs.record import Run
 from esa.runs.scoring import Scorer
 from esa.streams import seeded
@@ -36,6 +34,7 @@ from esa.streams import seeded
 # a worker with several threads still trains one run at a time.
 _ONE_AT_A_TIME = threading.Lock()
 _generate = lru_cache(maxsize=4)(make_split)
+OnProgress = Callable[[float], None]
 
 
 def split_for(experiment: Experiment, data: Dataset) -> Split:
@@ -45,17 +44,23 @@ def split_for(experiment: Experiment, data: Dataset) -> Split:
         split = load_split(experiment.split, data)
         return split.within(split.data.validation) if validating else split
     used = data.validation if validating else data
-    if experiment.protocol is not None:
-        return _generate(used, seed=experiment.seed, protocol=experiment.protocol)
-    assert experiment.tasks is not None
-    if find_recipe(experiment.recipe).fixed_split:
-        return split_in_order(used, int(experiment.tasks))
+    match experiment.split_kind:
+        case SplitKind.PROTOCOL:
+            return _generate(used, seed=experiment.seed, protocol=experiment.protocol)
+        case SplitKind.MONTHS:
+            return _generate(used)
+        case SplitKind.IN_ORDER:
+            return split_in_order(used, cast(int, experiment.tasks))
     return _generate(
         used, experiment.tasks, experiment.overlap, experiment.imbalance, experiment.seed, experiment.order
     )
 
 
-def train(experiment: Experiment, on_progress: Callable[[float], None] = lambda share: None) -> Run:
+def make_run(experiment: Experiment, on_progress: OnProgress = lambda share: None) -> Run:
+    return run_and_learner(experiment, on_progress)[0]
+
+
+def run_and_learner(experiment: Experiment, on_progress: OnProgress) -> tuple[Run, Learner]:
     """Train, carrying on after the last finished task if this experiment was interrupted."""
     with _ONE_AT_A_TIME, torch.backends.cudnn.flags(enabled=True, deterministic=True):
         settings = experiment.settings
@@ -65,11 +70,11 @@ def train(experiment: Experiment, on_progress: Callable[[float], None] = lambda 
             return _train(experiment, split, identity, on_progress)
         at_the_top = from_file.read_by(experiment.files)
         with noting_reads() as reads:
-            run = _train(experiment, split, identity, on_progress, at_the_top)
-        return replace(run, made_with=run.made_with | {"reads": reads | at_the_top})
+            run, learner = _train(experiment, split, identity, on_progress, at_the_top)
+        return replace(run, made_with=run.made_with | {"reads": reads | at_the_top}), learner
 
 
-def _new_learner(experiment: Experiment) -> Learner:
+def new_learner(experiment: Experiment) -> Learner:
     name = experiment.method
     with seeded(experiment.seed, "file"):
         method = from_file.fresh_method(name) if from_file.is_file(name) else find_method(name)
@@ -80,11 +85,11 @@ def _train(
     experiment: Experiment,
     split: Split,
     identity: Identity,
-    on_progress: Callable[[float], None],
+    on_progress: OnProgress,
     inputs: Reads | None = None,
-) -> Run:
+) -> tuple[Run, Learner]:
     """A checkpoint is resumed only with the same `inputs`."""
-    learner = _new_learner(experiment)
+    learner = new_learner(experiment)
     settings, data = learner.settings, split.data
     if getattr(settings, "network", "mlp") not in (*ON_A_STEM, "mlp"):
         keep_freed_memory()
@@ -94,7 +99,7 @@ def _train(
     )
     after_epoch = after_task.with_suffix(".epoch.safetensors")
     each_epoch = getattr(settings, "score_each_epoch", False)
-    if type(learner) is Joint and not each_epoch:  # A bookmark holds no scores, nor what a subclass may carry.
+    if learner.bookmarks and not each_epoch:  # A bookmark holds no scores.
         learner.bookmark_file = after_epoch
     log = _resume(after_task, learner)
     scorer = Scorer(split.data, learner)
@@ -141,7 +146,7 @@ def _train(
     for path in (after_task, after_epoch):
         with suppress(OSError):
             path.unlink()
-    return run
+    return run, learner
 
 
 def _resume(path: Path, learner: Learner) -> dict[str, Any]:

@@ -6,11 +6,9 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Literal
 
-from esa.data.catalog import BUILT_IN
+from esa.data.catalog import BUILT_IN, entry
 from esa.runs import recipes, search, store
 from esa.runs.experiment import Experiment
-from esa.runs.identity import identify
-from esa.runs.record import Run
 from esa.runs.sweep import sweep
 
 Where = Literal["here", "elsewhere", "nowhere"]
@@ -31,19 +29,6 @@ def _choose(experiment: Experiment, runs_of: search.Sweep) -> dict[str, Any]:
     return search.tune([search.Search(experiment, knobs)], runs_of)[0].chosen if knobs else {}
 
 
-class _NotStored(Exception):
-    pass
-
-
-def _stored(trials: Sequence[Experiment]) -> list[Run]:
-    runs = []
-    for trial in trials:
-        if (run := store.peek(identify(trial))) is None:
-            raise _NotStored
-        runs.append(run)
-    return runs
-
-
 def _in_usual_setting(experiment: Experiment) -> Experiment:
     return Experiment(experiment.dataset, experiment.method, recipe=experiment.recipe)
 
@@ -54,15 +39,15 @@ def choices_for(experiment: Experiment) -> tuple[dict[str, Any], Where]:
     usual = _in_usual_setting(own)
     in_the_book = own.dataset in BUILT_IN and recipes.tuned(own.recipe, own.dataset, own.method)
     if in_the_book and replace(own, options={}) == usual:
-        return {}, "elsewhere" if own.options or own.dataset == "mnist5k" else "here"
+        return {}, "elsewhere" if own.options or entry(own.dataset).tuned_as else "here"
     with suppress(search.NothingToSearch):
         searched = {knob.name for knob in search.searchable(own)}
         others = {name: value for name, value in own.options.items() if name not in searched}
         here = [own, replace(own, options=others)]
         elsewhere = [] if in_the_book else [replace(usual, options=each.options) for each in here] + [usual]
         for each in dict.fromkeys(here + elsewhere):
-            with suppress(_NotStored):
-                return _choose(each, _stored), "here" if each in here else "elsewhere"
+            with suppress(store.NotStored):
+                return _choose(each, store.stored), "here" if each in here else "elsewhere"
     return {}, "elsewhere" if in_the_book else "nowhere"
 
 

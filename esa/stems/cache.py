@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.checks import Weight, checked
-from esa.files import atomic, cache_folder
+from esa.plumbing.files import atomic, cache_folder
 from esa.stems.stem import Stem
 from esa.streams import OwnDraws, generator
 

@@ -13,7 +13,7 @@ import torch
 
 import esa
 from esa.methods import find_method
-from esa.runs.train import split_for, train
+from esa.runs.train import make_run, split_for
 from tools.bench import arithmetic, bare_derpp, growth, rates
 from tools.bench.timing import race, ratio, seconds
 from tools.notebooks import NOTEBOOKS
@@ -36,7 +36,7 @@ def overhead(_: Path) -> Rows:
 
 
 def experts(_: Path) -> Rows:
-    ours, other = (partial(train, esa.Experiment("cifar100", method)) for method in ("esa", "er"))
+    ours, other = (partial(make_run, esa.Experiment("cifar100", method)) for method in ("esa", "er"))
     yield "ESA against ER, ten tasks of CIFAR-100", race(ours, other), "1.2×"
 
 

@@ -15,7 +15,7 @@ import torch
 from PIL import Image
 
 import esa
-from esa.runs.train import train
+from esa.runs.train import make_run
 
 CLASSES_PER_TASK, TESTED_PER_CLASS = 2, 50
 
@@ -34,9 +34,9 @@ def _write_dataset(path: Path, tasks: int, per_class: int) -> None:
 
 def _run(warm_up: esa.Experiment, experiment: esa.Experiment) -> tuple[float, float]:
     torch.set_num_threads(1)
-    train(warm_up)  # Lazy imports and first allocations are no part of the growth.
+    make_run(warm_up)  # Lazy imports and first allocations are no part of the growth.
     started = time.process_time()
-    train(experiment)
+    make_run(experiment)
     return time.process_time() - started, _peak_megabytes()
 
 

@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 
 import esa
-from esa.data.pictures import SIDE, read_all
-from esa.files import data_folder
+from esa.images.pictures import SIDE, read_all
+from esa.plumbing.files import data_folder
 
 PLANKTON, PHOTOGRAPHS = 2000, 200
 

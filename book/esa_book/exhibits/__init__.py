@@ -1,0 +1,1 @@
+"""The tables and plots that belong to one chapter."""

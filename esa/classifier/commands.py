@@ -1,0 +1,169 @@
+"""What each `esa` command does. None changes a model itself: it returns its report, and the change to commit."""
+
+import sys
+import warnings
+from argparse import ArgumentError
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from esa.checks import PositiveCount, Share, as_options, checked
+from esa.classifier import Classifier, evaluation, model_file, monthly, sorting
+from esa.classifier.confidence import Prior
+from esa.classifier.exported import check_onnx_name
+from esa.hardware import pick_device
+from esa.plumbing.csvfile import csv_bytes
+from esa.plumbing.editable import check_unedited
+
+LISTED = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: str = ""
+    skipped: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The path of each file that was left out, and the reason."""
+    commit: Callable[[], None] | None = None
+
+    @property
+    def remarks(self) -> list[str]:
+        lines = [f"Skipped {path}: {reason}." for path, reason in self.skipped.head(LISTED).itertuples(index=False)]
+        return lines + [f"Skipped {len(self.skipped) - LISTED:,} more."] * (len(self.skipped) > LISTED)
+
+
+def run(command: str, arguments: dict[str, Any]) -> Outcome:
+    warnings.filterwarnings("ignore", "Skipped ")  # The reports list those.
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    pick_device()
+    with _as_arguments():
+        checked("--level", arguments.get("level"), PositiveCount | None)
+    return globals()[command](**arguments | {"model": Path(arguments["model"]).expanduser()})
+
+
+@contextmanager
+def _as_arguments() -> Iterator[None]:
+    """What is refused in this block is wrong as it was typed, whatever the files hold."""
+    try:
+        yield
+    except OSError:
+        raise
+    except ValueError as error:
+        raise ArgumentError(None, str(error)) from None
+
+
+def _revised(classifier: Classifier, model: Path) -> Outcome:
+    return Outcome(f"Saved {model}: {classifier.history['what'].iloc[-1]}.", commit=partial(classifier.save, model))
+
+
+def _table(table: pd.DataFrame) -> str:
+    return table.round(1).reset_index().to_string(index=False, na_rep="-")
+
+
+def learn(
+    model: Path,
+    images: str,
+    new: bool,
+    dry_run: bool,
+    evaluate_on: str | None,
+    level: int | None,
+    columns: str | None,
+    **choices: Any,
+) -> Outcome:
+    choices = {name: value for name, value in choices.items() if value is not None}
+    if new and model.exists():
+        raise FileExistsError(f"{model} exists. Leave out --new to go on with it, or choose another name.")
+    if not new and not model.exists():
+        raise FileNotFoundError(f"There is no model file at {model}. To start one, add --new.")
+    if choices and not new:
+        option = next(iter(choices)).replace("_", "-")
+        raise ArgumentError(None, f"--{option} goes with --new. A model keeps it for life.")
+    if new:
+        with _as_arguments():
+            classifier = monthly.start(model, choices | {"options": as_options(choices.get("options"))})
+    else:
+        classifier = Classifier.load(model) if dry_run else monthly.open_to_change(model)
+    update = monthly.learn(classifier, images, evaluate_on, level=level, columns=columns)
+    saves = update.images and not dry_run
+    report = [update.summary, _table(update.classes), f"Saved {model}." if saves else "Nothing was saved."]
+    return Outcome("\n".join(report), update.skipped, partial(classifier.save, model) if saves else None)
+
+
+def predict(
+    model: Path,
+    images: str,
+    output: str | None,
+    sort_into: str | None,
+    unsure_below: Any,
+    prior: Prior,
+    columns: str | None,
+) -> Outcome:
+    with _as_arguments():
+        unsure_below = checked("--unsure-below", unsure_below, Share)
+        if output:
+            monthly.check_output_name(Path(output), Path(images))
+    if sort_into:
+        sorting.check_target(Path(sort_into), Path(images))
+    table = monthly.label(Classifier.load(model), images, prior, columns, Path(output) if output else None)
+    problems = table.loc[table["problem"] != "", ["path", "problem"]]
+    if sort_into:  # Last, since a folder that is whole would stop the command from being repeated.
+        sorting.sort_into(Path(sort_into), table, unsure_below)
+    if not output and not sort_into:
+        with suppress(BrokenPipeError):  # As with `| head`.
+            sys.stdout.buffer.write(csv_bytes(table.round(4), for_excel=False))
+    print(f"Labelled: {len(table) - len(problems):,}. Unfamiliar: {table['unfamiliar'].sum():,}.", file=sys.stderr)
+    return Outcome(skipped=problems)
+
+
+def evaluate(model: Path, images: str, output: str | None, **layout: Any) -> Outcome:
+    if output:
+        for name in evaluation.FILES:
+            check_unedited(Path(output, name))
+    found = Classifier.load(model).evaluate(images, **layout)
+    if output:
+        found.save(output)
+    last = f"Wrote the table and the pictures into {output}." if output else "--output FOLDER adds the pictures."
+    return Outcome("\n".join([found.summary, _table(found.classes), last]), found.skipped)
+
+
+def correct(model: Path, images: str, **layout: Any) -> Outcome:
+    classifier = monthly.open_to_change(model)
+    correction = classifier.correct(images, **layout)
+    commit = partial(classifier.save, model) if len(correction.moved) else None
+    return Outcome(correction.summary, correction.skipped, commit)
+
+
+def rename(model: Path, old: str, new: str) -> Outcome:
+    (classifier := monthly.open_to_change(model)).rename(old, new)
+    return _revised(classifier, model)
+
+
+def drop(model: Path, name: str) -> Outcome:
+    (classifier := monthly.open_to_change(model)).drop(name)
+    return _revised(classifier, model)
+
+
+def undo(model: Path) -> Outcome:
+    newer, kept = model_file.check_undo(model), model_file.undone_of(model)
+    report = f"Took back: {newer['history'][-1][1]}. That model is now {kept}." if newer else ""
+    rescue = f"{model} was damaged, and is now {kept}. An earlier model is back: see esa info."
+    return Outcome(report or rescue, commit=partial(model_file.undo, model))
+
+
+def info(model: Path) -> Outcome:
+    classifier = Classifier.load(model)
+    counts = classifier.counts.sort_values(ascending=False, kind="stable").rename_axis("class").to_frame()
+    lines = [f"{model}: {repr(classifier)[1:-1]}, {model.stat().st_size / 1e6:.1f} MB.", _table(counts)]
+    history = ["", classifier.history.to_string(index=False)] if len(classifier.history) else []
+    return Outcome("\n".join(lines + history))
+
+
+def export(model: Path, file: str) -> Outcome:
+    with _as_arguments():
+        check_onnx_name(file)
+    Classifier.load(model).export(file)
+    return Outcome(f"Wrote {file}.")
