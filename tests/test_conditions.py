@@ -71,5 +71,5 @@ def test_the_standings_rank_without_joint_and_pair_by_seed():
     rows += [("toy", report.POSTERS, name, 0, A) for name, A in posters.items()]
     table = report.standings(pd.DataFrame(rows, columns=["setting", "condition", "method", "seed", "A"]))
     place, rival, lead, agreement = table.loc["toy", report.OURS]
-    assert (place, rival, lead.mean, agreement) == (2, "BiC", -2, "-0.50")
+    assert (place, rival, lead.mean, str(agreement)) == (2, "BiC", -2, "-0.50")
     assert lead.high == pytest.approx(-2 + 12.706, abs=0.01)

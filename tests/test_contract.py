@@ -4,14 +4,13 @@ import sys
 
 import pytest
 import torch
-from esa_book.studies.ablations import VARIANTS
 
 from esa.methods import METHODS
 from esa.methods.er_balanced import BalancedReplay
 from esa.runs import contract
 from esa.streams import generator
 from esa_book.studies.readings import SINGLE_CHANGES
-from tests.toys import ROOT, TRAINED, final_scores
+from tests.toys import ABLATED, ROOT, TRAINED, final_scores
 
 
 @pytest.mark.parametrize("check", contract.CHECKS)
@@ -28,7 +27,7 @@ def test_every_method_resumes_on_other_networks(method, options):
     contract.resumes_from_its_state_alone(contract.maker(METHODS[method], epochs=1, batch=32, **options))
 
 
-@pytest.mark.parametrize("options", [*SINGLE_CHANGES, *VARIANTS.values()], ids=str)
+@pytest.mark.parametrize("options", [*SINGLE_CHANGES, *ABLATED], ids=str)
 def test_every_variant_of_esa_resumes_and_copes(options):
     make = contract.maker(METHODS["esa"], epochs=1, **options)
     contract.resumes_from_its_state_alone(make)

@@ -20,8 +20,10 @@ from esa.methods import METHODS
 from esa.methods.joint import Joint
 from esa.runs import contract
 from esa.runs.search import knobs_of, tune, tune_learning_rates
+from esa.runs.store import stored
 from esa.runs.train import make_run
 from esa.streams import seeded
+from esa_book.chapters import stored_deep_runs
 from esa_book.studies import deep
 from esa_book.studies.widening import STRONG
 from tests.test_notebooks import chapter
@@ -187,13 +189,13 @@ def test_a_notebook_states_the_time_before_it_trains_a_deep_run(monkeypatch, cap
 
 def test_a_page_that_shows_deep_runs_unasked_does_not_train_a_missing_one():
     shipped = esa.Experiment("cifar100", "esa", recipe="deep")
-    assert [run.experiment for run in deep.stored([shipped])] == [shipped]
+    assert [run.experiment for run in stored([shipped])] == [shipped]
     with pytest.raises(LookupError, match=r"seed 99.*make deep"):
-        deep.stored([shipped, replace(shipped, seed=99)])
+        stored([shipped, replace(shipped, seed=99)])
 
 
 def test_a_table_leads_with_the_deep_runs_of_the_settings_and_methods_that_have_them(capsys):
-    runs = chapter(overlap="0.4,0.5", methods="esa,slda", workers=2).deep_runs()
+    runs = stored_deep_runs(chapter(overlap="0.4,0.5", methods="esa,slda", workers=2))
     assert [run.experiment for run in runs] == [
         esa.Experiment("cifar100", "esa", seed, "deep", overlap=0.5) for seed in (1, 2, 3)
     ]
@@ -206,13 +208,13 @@ def test_a_table_leads_with_the_deep_runs_of_the_settings_and_methods_that_have_
     ids=str,
 )
 def test_a_changed_setting_gets_no_deep_runs_and_says_so(given, capsys):
-    assert chapter(**given).deep_runs() == []
+    assert stored_deep_runs(chapter(**given)) == []
     assert "quick recipe alone" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("recipe", ["cpu", "deep"])
 def test_a_named_recipe_is_shown_alone(recipe, capsys):
-    assert chapter(recipe=recipe).deep_runs() == []
+    assert stored_deep_runs(chapter(recipe=recipe)) == []
     assert not capsys.readouterr().out
 
 
@@ -251,7 +253,7 @@ def test_strong_augmentation_gets_more_epochs_before_it_is_judged():
 def test_settings_that_stand_keep_their_runs():
     search = deep.Widening.after(first := deep.stored_searches()["cifar10", "bic"])
     tune([search], lambda trials: [SimpleNamespace(accuracy=trial == first.winner) for trial in trials])
-    assert len(search.trials) == 5 and len(deep.stored(deep.tested(search))) == 3
+    assert len(search.trials) == 5 and len(stored(deep.tested(search))) == 3
 
 
 def test_esa_keeps_its_rescaling_and_rm_its_augmentation():

@@ -6,7 +6,6 @@ from math import log
 
 import pytest
 import torch
-from esa_book.studies.ablations import VARIANTS
 from torch import nn, tensor
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -18,7 +17,7 @@ from esa.methods import METHODS, bic, ewc, rm
 from esa.methods.derpp import logit_matching
 from esa.runs.contract import scores_after, toy_stream, toy_task
 from esa_book.studies.readings import PLAIN, SINGLE_CHANGES
-from tests.toys import final_scores, learner, usable
+from tests.toys import ABLATED, final_scores, learner, usable
 
 
 def weights_of(network):
@@ -62,7 +61,7 @@ def test_switching_off_a_term_changes_the_result(method, off):
     assert not final_scores(method, **off).allclose(final_scores(method), atol=1e-4)
 
 
-@pytest.mark.parametrize("change", [*SINGLE_CHANGES, *filter(None, VARIANTS.values())], ids=str)
+@pytest.mark.parametrize("change", [*SINGLE_CHANGES, PLAIN, *ABLATED], ids=str)
 def test_every_reading_and_variant_of_esa_computes_something_else(change):
     base = {} if change == PLAIN else PLAIN
     assert not final_scores("esa", **base | change).allclose(final_scores("esa", **base), atol=1e-4)

@@ -75,7 +75,7 @@ def test_a_notebook_takes_protocols_and_reports_the_average_beside_the_last():
     run = made_up(protocol="b0-inc10")
     column = tables.last_and_average([run])["ESA"]["CIFAR-100, b0-inc10"]
     assert run.accuracy != run.average_accuracy
-    assert column.to_dict() == {"Last": f"{run.accuracy:.1f}", "Average": f"{run.average_accuracy:.1f}"}
+    assert column.map(str).to_dict() == {"Last": f"{run.accuracy:.1f}", "Average": f"{run.average_accuracy:.1f}"}
 
 
 def test_a_protocol_trains(toy_file):

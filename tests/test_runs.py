@@ -43,7 +43,7 @@ def test_an_experiment_is_frozen():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"method": "der++"}, "Did you mean 'derpp'"),
+        ({"method": "derp"}, "Did you mean 'derpp'"),
         ({"dataset": "CIFAR-100"}, "Did you mean 'cifar100'"),
         ({"recipe": "resnet32"}, "Did you mean 'resnet'"),
         ({"options": {"epoch": 3}}, "Did you mean 'epochs'"),

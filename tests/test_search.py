@@ -9,13 +9,13 @@ import esa
 from esa.runs import store
 from esa.runs.identity import identify
 from esa.runs.recipes import tuned
-from esa.runs.search import Search, knobs_for, tune
+from esa.runs.search import Search, knobs_of, tune
 from esa_book.studies.contest import DATASETS, SEEDS, TUNED, WITH_A_MEMORY
 from tests.toys import toy_experiment
 
 
 def search_for(dataset, method, sweep):
-    return tune([Search(esa.Experiment(dataset, method), knobs_for(method, dataset))], sweep)[0]
+    return tune([Search(esa.Experiment(dataset, method), knobs_of(esa.Experiment(dataset, method)))], sweep)[0]
 
 
 def chosen_on(method, accuracy):
@@ -51,7 +51,9 @@ def test_a_rate_that_wins_on_one_seed_but_is_unsteady_is_not_chosen(at_rate_1):
 
 @pytest.mark.parametrize("method", WITH_A_MEMORY)
 def test_a_baseline_may_choose_all_that_esa_may(method):
-    own, of_esa = ({knob.name: knob.ladder for knob in knobs_for(name, "mnist")} for name in (method, "esa"))
+    own, of_esa = (
+        {knob.name: knob.ladder for knob in knobs_of(esa.Experiment("mnist", name))} for name in (method, "esa")
+    )
     if method == "gdumb":  # It trains on its memory alone.
         del of_esa["batches"]
     assert own.items() >= of_esa.items()
@@ -69,5 +71,7 @@ def test_the_tuned_settings_follow_from_the_stored_trials(dataset, method):
 
 
 def test_a_method_without_a_learning_rate_is_searched_too(toy_file):
-    (search,) = tune([Search(toy_experiment(toy_file, "slda"), knobs_for("slda", toy_file))], esa.sweep)
+    (search,) = tune(
+        [Search(toy_experiment(toy_file, "slda"), knobs_of(esa.Experiment(toy_file, "slda")))], esa.sweep
+    )
     assert len(search.trials) >= 6 and set(search.chosen) == {"shrinkage", "normalised"}

@@ -17,6 +17,7 @@ from esa.methods.tandem import Tandem, averaged
 from esa.report import compare
 from esa.runs import contract
 from esa.runs.provenance import provenance
+from esa.runs.store import stored
 from esa.stems.folded import FoldedStem
 from esa_book.exhibits import tandem as tandem_report
 from esa_book.studies import deep, tandem
@@ -111,7 +112,7 @@ def test_its_whole_state_on_cifar100_fits_in_128_megabytes():
 
 def test_the_steps_from_wide_slda_add_up_to_tandems_lead_on_the_same_splits():
     runs = deep.stored_runs(["tandem"])
-    wide = deep.stored([Experiment("cifar100", "slda_wide", seed) for seed in reversed(deep.SEEDS)])
+    wide = stored([Experiment("cifar100", "slda_wide", seed) for seed in reversed(deep.SEEDS)])
     *steps, whole = tandem_report.gains(runs, wide).iloc[:, 0]
     assert whole == compare.paired(runs, wide)
     assert sum(step.mean for step in steps) == pytest.approx(whole.mean)
@@ -119,7 +120,7 @@ def test_the_steps_from_wide_slda_add_up_to_tandems_lead_on_the_same_splits():
 
 def test_the_timings_are_of_todays_runs_and_from_one_processor():
     timed = tandem_report.read_timings()
-    runs = [run for runs in tandem.contenders(deep.stored).values() for run in runs if run.experiment.seed == 1]
+    runs = [run for runs in tandem.contenders(stored).values() for run in runs if run.experiment.seed == 1]
     assert timed["stored_accuracy"].to_dict() == pytest.approx({run.key: run.accuracy for run in runs})
     assert timed["hardware"].nunique() == 1
 

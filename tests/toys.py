@@ -18,6 +18,11 @@ ROOT = Path(__file__).parents[1]
 BOOK = ROOT / "_build" / "html"
 FIXTURES = ROOT / "tests" / "fixtures"
 TRAINED = [name for name, method in METHODS.items() if issubclass(method, Trained)]
+ABLATED = [
+    {"power": 0.0},
+    *({"head": head} for head in ("single", "reinitialised", "concatenated")),
+    *({"balance": balance} for balance in ("none", "constant", "sampling", "logit-adjustment")),
+]
 NAMES = ["007", "NA", "=1+1", "a, b", "émeu", "fox"]
 
 

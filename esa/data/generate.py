@@ -37,7 +37,7 @@ def make_split(
     """
     as_usual = (tasks, overlap, imbalance, order) == ("default", "default", "default", "novel-first")
     if data.is_stream and protocol is None:
-        if not as_usual:
+        if not as_usual and (overlap, imbalance, order) != (None, None, None):  # As its experiments have them.
             raise ValueError(
                 f"The tasks of {data.name} are its months, so give no tasks, overlap, imbalance or order."
             )

@@ -29,10 +29,6 @@ class Pool:
         return torch.arange(len(self.labels))
 
     @property
-    def memory_rows(self) -> Tensor:
-        return torch.arange(self.remembered)
-
-    @property
     def task_rows(self) -> Tensor:
         return torch.arange(self.remembered, len(self.labels))
 

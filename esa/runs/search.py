@@ -55,7 +55,6 @@ def around(name: str, ladder: Sequence[Any], start: Any, above: int = 1) -> Knob
 BATCHES = around("batches", get_args(Drawing), "shuffled")
 LR = around("lr", THREES, USUAL_RATES["sgd"], above=2)
 WEIGHT_DECAY = around("weight_decay", (0.0, *THREES), 1e-3)
-SHRINKAGE = around("shrinkage", THREES, 0.03)
 CLIPS = (0.3, 1.0, 0.0)
 
 
@@ -129,10 +128,6 @@ def searchable(experiment: Experiment, more: Sequence[Knob] = ()) -> list[Knob]:
     return knobs
 
 
-def knobs_for(method: str, dataset: str) -> list[Knob]:
-    return knobs_of(Experiment(dataset, method))
-
-
 def on_validation(experiment: Experiment, **options: Any) -> Experiment:
     return replace(experiment, seed=SEED, evaluate_on="validation", options={**experiment.options, **options})
 
@@ -154,8 +149,6 @@ class Search:
     experiment: Experiment
     knobs: Sequence[Knob]
     trials: dict[Experiment, Run] = field(default_factory=dict)
-    repeated_rate: float | None = None
-    """The learning rate that won the final, once that is over."""
     final: bool = True
     """Repeat the best few trials on two more seeds, and choose among them. A small search never does."""
     finalists: list[Experiment] = field(default_factory=list)
@@ -202,7 +195,6 @@ class Search:
             finalists = self._best_by_rate()[:FINALISTS]
             yield [each for trial in finalists for each in repeats(trial)]
             self.finalists = finalists
-            self.repeated_rate = self.chosen["lr"]
 
     def _next_rungs(self, knob: Knob, others: dict[str, Any]) -> list[Experiment]:
         """The knob's first values, and after them any untried neighbour of the best so far."""
