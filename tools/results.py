@@ -25,7 +25,7 @@ from esa_book.studies.contest import DATASETS, RIVALS, TUNED
 from esa_book.studies.guard import GUARDED
 from tools import notebooks, sheets
 
-WITHOUT_STORED_RUNS = ("quickstart", "splits", "method", "learn", "predict")
+WITHOUT_RUNS_OF_THEIR_OWN = ("quickstart", "splits", "method", "own_loop", "learn", "predict")
 
 
 def write_tuned(workers: int) -> None:
@@ -98,7 +98,7 @@ def main(workers: int) -> None:
         esa.sweep(GUARDED, workers=workers)
         tuning, used = take_log(log), {}
         for name in notebooks.names():
-            if name not in WITHOUT_STORED_RUNS:
+            if name not in WITHOUT_RUNS_OF_THEIR_OWN:
                 notebooks.execute(name, parameters={"workers": workers})
                 used[name] = take_log(log)
     wanted = tuning.union(*used.values())

@@ -12,8 +12,8 @@ class Retrained(Trained):
     keeps = ("up_to_date",)
     _retraining = False  # Scores that are asked for between epochs must not start it again.
 
-    def choose(self, images: Tensor, labels: Tensor) -> Tensor:
-        """Which of the memory's and the task's images to keep. By default all."""
+    def choose(self, labels: Tensor) -> Tensor:
+        """Which of `memory_images` to keep, now that the task's are among them. By default all."""
         return torch.arange(len(labels))
 
     def update(self, images: Tensor, labels: Tensor) -> None:
@@ -21,7 +21,8 @@ class Retrained(Trained):
             self.start(images)
         self.prepare_network(fresh=len(self.counts) == 1)
         images, labels = torch.cat([self.memory_images, images]), torch.cat([self.memory_labels, labels])
-        kept = self.choose(images, labels)
+        self.memory_images = images
+        kept = self.choose(labels)
         self.memory_images, self.memory_labels, self.up_to_date = images[kept], labels[kept], False
 
     def scores(self, images: Tensor) -> Tensor:

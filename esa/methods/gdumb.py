@@ -34,9 +34,9 @@ class GDumb(Retrained):
             "split-mnist": published,
         }
 
-    def choose(self, images: Tensor, labels: Tensor) -> Tensor:
+    def choose(self, labels: Tensor) -> Tensor:
         if not herds(self.settings):
             return balanced(labels, self.settings.memory)
         # It has no trained network while it chooses, so it herds the stem's features, or else the pixels.
-        inputs = self.encode(images).flatten(1)
+        inputs = self.encode(self.memory_images).flatten(1)
         return balanced(labels, self.settings.memory, lambda rows, count: rows[herd(inputs[rows].float(), count)])
