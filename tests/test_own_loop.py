@@ -131,6 +131,9 @@ def test_a_trained_learner_is_the_runs_and_survives_saving(method, toy_file, tmp
     assert 100 * np.mean(np.array(names) == test.labels) == pytest.approx(esa.run(experiment).accuracy)
     with pytest.raises(ValueError, match="from 0 to 1"):
         trained.predict(test.images - 0.5)
+    trained.save(tmp_path / "learner")
+    with pytest.raises(FileExistsError):
+        trained.save(toy_file)
     with pytest.raises(ValueError, match="another method"):
         esa.load_learner(tmp_path / "learner", toy_experiment(toy_file, "er"))
 

@@ -61,7 +61,7 @@ def test_any_two_methods_can_be_compared():
     assert table.loc["CIFAR-100"].round(2).tolist() == [6, 3.52, 8.48]
     assert table.attrs["verdict"] == "reproduced"
     with pytest.raises(ValueError, match="Did you mean 'bic'"):
-        esa.compare(runs, "BiC", "er")
+        esa.compare(runs, "bick", "er")
 
 
 def test_a_plot_is_saved_at_a_columns_width_and_stays_as_it_was(tmp_path):

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from esa.checks import Count, added, explain, unknown
 from esa.data.catalog import ByRecipe, Entry
 from esa.data.dataset import Images
-from esa.engine.state import State, count_bytes, save_state
+from esa.engine.state import Damaged, State, count_bytes, load_state, save_state
 from esa.hardware import pick_device
 from esa.plumbing.files import PathLike
 from esa.streams import seeded
@@ -26,7 +26,14 @@ def as_tensor(images: Images) -> Tensor:
     return torch.from_numpy(images.pixels).permute(0, 3, 1, 2)
 
 
-def _top(images: Tensor) -> int:
+def _holds_a_learner(path: PathLike) -> bool:
+    try:
+        return "class" in load_state(path)
+    except Damaged:
+        return False
+
+
+def _brightest(images: Tensor) -> int:
     return 1 if images.is_floating_point() else 255
 
 
@@ -173,7 +180,7 @@ class Learner(ABC):
         """A class name for each image. They may be uint8, or from 0 to 1 as `Split.torch_dataset` gives them."""
         if self.settings.align_objects:
             raise ValueError("This learner needs aligned pixels. Pass those to scores, or use esa.Classifier.")
-        if list(images.shape[1:]) != self.image_shape or not 0 <= images.min() <= images.max() <= _top(images):
+        if list(images.shape[1:]) != self.image_shape or images.min() < 0 or images.max() > _brightest(images):
             raise ValueError(f"Give images of shape {self.image_shape} each, as uint8 or from 0 to 1.")
         pixels = (images * 255).round().byte() if images.is_floating_point() else images.byte()
         return [self.classes[column] for column in self.scores(pixels.cpu()).argmax(1)]
@@ -209,6 +216,8 @@ class Learner(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write its settings and state into one safetensors file, for `esa.load_learner`."""
+        if Path(path).is_file() and Path(path).stat().st_size and not _holds_a_learner(path):
+            raise FileExistsError(f"{path} holds something else than a learner, so it was left as it is.")
         settings = self.settings.model_dump()
         save_state({"class": type(self).__name__, "settings": settings, "learner": self.state()}, path)
 
