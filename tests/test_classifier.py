@@ -171,7 +171,7 @@ def page(kind, **given):
 def test_the_notebooks_refuse_a_slip_that_could_lose_work(kind, given, message, months, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small_classifier().save("fish.esa")
-    with pytest.raises((ValueError, OSError), match=message):
+    with pytest.raises((ValueError, FileNotFoundError, IsADirectoryError), match=message):
         page(kind, **given)
 
 

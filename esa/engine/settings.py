@@ -1,5 +1,6 @@
 """The settings of the loop, which reach every method that trains."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
@@ -18,6 +19,13 @@ FOR_THE_FIRST_TASK = {
     *("optimizer", "lr", "momentum", "weight_decay", "clip"),
     *("epochs", "batch", "schedule", "milestones", "warm_up"),
 }
+
+
+def overridden(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A changed optimiser leaves the old rate behind, since a rate that suits one would wreck another."""
+    optimizer = values.get("optimizer", "sgd")
+    keeps_rate = changes.get("optimizer", optimizer) == optimizer
+    return {name: value for name, value in values.items() if keeps_rate or name != "lr"} | dict(changes)
 
 
 def _known_network(name: str) -> str:
@@ -100,10 +108,7 @@ class LoopSettings(Stemmed.Settings):
     def in_task(self, task: int) -> Self:
         if task > 1 or not self.first_task:
             return self
-        values = dict(self)
-        if self.first_task.get("optimizer", self.optimizer) != self.optimizer:
-            del values["lr"]  # A rate that suits one optimiser would wreck another.
-        return self.parse(values | self.first_task)
+        return self.parse(overridden(dict(self), self.first_task))
 
     def idle(self) -> dict[str, str]:
         schedules = self.schedule, self.first_task.get("schedule")

@@ -22,6 +22,6 @@ def find_method(name: str) -> type[Learner]:
     """One of the book's methods, or the one that a Python file defines."""
     if from_file.is_file(name):
         return from_file.define(name, from_file.source_of(name))
-    if method_name(name) not in METHODS:
+    if (name := method_name(name)) not in METHODS:
         raise unknown("method", name, [*METHODS, "a path ending in .py"])
-    return METHODS[method_name(name)]
+    return METHODS[name]

@@ -12,6 +12,7 @@ from esa.data.protocols import check_class_count, find_protocol
 from esa.data.split import count_tasks
 from esa.engine.from_file import is_file
 from esa.engine.learner import Learner
+from esa.engine.settings import overridden
 from esa.methods import find_method, method_name
 from esa.plumbing.files import PathLike
 from esa.runs.recipes import RECIPES, carried_over, find_recipe, tuned
@@ -167,15 +168,12 @@ class Experiment:
 
     def _resolved(self, chosen: Mapping[str, Any]) -> Learner.Settings:
         kind, recipe = find_method(self.method).Settings, find_recipe(self.recipe)
-        given = carried_over(self.recipe, self.dataset, self.method)
+        given = {} if recipe.fixed_split else carried_over(self.dataset, self.method)
         given |= recipe.options(self.dataset, self.method, int(self.memory)) | dict(chosen)
         if self.protocol is not None:
             given["per_class"] = find_protocol(self.protocol).per_class
-        optimizer = given.get("optimizer", "sgd")
-        if self.options.get("optimizer", optimizer) != optimizer:
-            given.pop("lr", None)  # A rate that suits one optimiser would wreck another.
         usable = {name: value for name, value in given.items() if name in kind.model_fields}
-        return kind.parse({**usable, **self.options, "memory": self.memory})
+        return kind.parse(overridden(usable, self.options) | {"memory": self.memory})
 
     @property
     def files(self) -> list[str]:

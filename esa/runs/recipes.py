@@ -148,12 +148,10 @@ def tuned(recipe: str, dataset: str, method: str) -> Options:
     return tuned_settings().get(recipe, {}).get(entry(dataset).tuned_as or dataset, {}).get(method, {})
 
 
-def carried_over(recipe: str, dataset: str, method: str) -> Options:
+def carried_over(dataset: str, method: str) -> Options:
     """Where no search was made, the batches that the method chose in the nearest one.
 
     Left to their classes' defaults, ESA would get half-and-half batches and most of its rivals would not.
     """
-    if find_recipe(recipe).fixed_split:
-        return {}
     nearest = tuned("cpu", dataset, method) or tuned("cpu", STAND_IN, method)
     return {name: value for name, value in nearest.items() if name == "batches"}

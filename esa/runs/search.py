@@ -201,10 +201,14 @@ class Search:
         others = shortening(self.experiment) | others
         rungs = [on_validation(self.experiment, **others | {knob.name: value}) for value in knob.ladder]
         wanted = [rung for rung, value in zip(rungs, knob.ladder, strict=True) if value in knob.first]
-        if all(rung in self.trials for rung in wanted):
-            best = rungs.index(next(trial for trial in self._ranked() if trial in rungs))
-            wanted = rungs[max(best - 1, 0) : best + 2]
-        return [rung for rung in wanted if rung not in self.trials]
+        return [rung for rung in wanted if rung not in self.trials] or self.untried_beside_best(rungs)
+
+    def best_of(self, trials: Sequence[Experiment]) -> Experiment:
+        return next(trial for trial in self._ranked() if trial in trials)
+
+    def untried_beside_best(self, rungs: Sequence[Experiment]) -> list[Experiment]:
+        best = rungs.index(self.best_of(rungs))
+        return [rung for rung in rungs[max(best - 1, 0) : best + 2] if rung not in self.trials]
 
     def _ranked(self) -> list[Experiment]:
         first_seed = (trial for trial in self.trials if trial.seed == SEED)

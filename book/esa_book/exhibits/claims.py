@@ -1,4 +1,4 @@
-"""The evidence on each of the poster's claims. The verdict and the chapter behind it both take it from here."""
+"""The evidence on each of the poster's claims. A browser test checks that the chapters show the same figures."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

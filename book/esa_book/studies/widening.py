@@ -50,14 +50,8 @@ class Onwards(Search):
     def climb(self, start: Experiment, name: str, ladder: Sequence[Any]) -> Rounds:
         """Try the rungs beside the best so far, until it has no better neighbour."""
         rungs = [start.with_options(**{name: value}) for value in ladder]
-        while True:
-            best = rungs.index(self.best_of(rungs))
-            if not (wanted := [rung for rung in rungs[max(best - 1, 0) : best + 2] if rung not in self.trials]):
-                return
+        while wanted := self.untried_beside_best(rungs):
             yield wanted
-
-    def best_of(self, trials: Sequence[Experiment]) -> Experiment:
-        return next(trial for trial in self._ranked() if trial in trials)
 
 
 @dataclass
