@@ -67,12 +67,13 @@ def keep_freed_memory() -> None:
 
 
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` on each item, with a core for each. It is for steps too small for torch to share out by itself."""
+    """`work` on each item, with the cores shared out among them. It is for steps too small for torch to split."""
     cores = torch.get_num_threads()
     if cores == 1 or len(items) == 1:
         return list(map(work, items))
+    threads = min(cores, MOST_THREADS)
     try:
-        with ThreadPoolExecutor(min(cores, MOST_THREADS), initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(cores // threads,)) as pool:
             return list(pool.map(work, items))
     finally:
         torch.set_num_threads(cores)

@@ -43,7 +43,7 @@ def test_a_classifier_knows_objects_at_angles_that_it_never_saw(tmp_path):
             (place := tmp_path / folder / f"head{head}").mkdir(parents=True)
             for angle in angles:
                 tadpole(angle, head=head).save(place / f"{angle}.png")
-    model = esa.Classifier(options={"filters": 4, "align_objects": True}, hold_out=0)
+    model = esa.Classifier(backbone="patches", options={"filters": 4, "align_objects": True}, hold_out=0)
     model.learn(tmp_path / "level")
     model.save(tmp_path / "a.esa")
     table = esa.Classifier.load(tmp_path / "a.esa").predict(tmp_path / "turned")
@@ -85,7 +85,7 @@ def test_images_that_do_not_suit_it_are_refused_with_the_cause(tmp_path, spoil, 
         for folder, picture in (("plain", tadpole(angle)), ("spoiled", spoil(tadpole(angle)))):
             (tmp_path / folder / "frog").mkdir(parents=True, exist_ok=True)
             picture.save(tmp_path / folder / f"frog/{angle}.png")
-    model = esa.Classifier(options={"filters": 2, "align_objects": True})
+    model = esa.Classifier(backbone="patches", options={"filters": 2, "align_objects": True})
     model.learn(tmp_path / "plain")
     for use in (model.learn, model.predict):
         with pytest.raises(ValueError, match=cause):

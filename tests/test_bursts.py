@@ -31,7 +31,7 @@ def test_a_burst_that_goes_on_next_month_is_not_held_out_and_the_report_doubts_t
     model.save(tmp_path / "fish.esa")
     update = esa.Classifier.load(tmp_path / "fish.esa").learn(write_bursts(tmp_path / "second", [1, 2]))
     held = update.classes["evaluated"].sum()
-    assert update.held_out == 0 and f"About {held} of the {held} evaluated images are near-copies" in update.summary
+    assert update.held_out == 0 and f"About {held} of the evaluated {held} images are near-copies" in update.summary
 
 
 @pytest.mark.parametrize("hold_out", [0, 10])

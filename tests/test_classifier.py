@@ -126,7 +126,7 @@ def test_the_temperature_recovers_true_probabilities():
     generator = torch.Generator().manual_seed(0)
     logits = 2 * torch.randn(5000, 6, generator=generator)
     labels = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
-    assert confidence.fit_temperature(40 * logits, labels) == pytest.approx(40, rel=0.05)
+    assert confidence.fit_temperature(40 * logits, logits.argmax(1) == labels) == pytest.approx(40, rel=0.08)
 
 
 def test_a_pretrained_model_file_needs_its_weights_no_more(months, fresh, tmp_path):
@@ -209,8 +209,8 @@ def test_papermill_learns_a_month_keeps_the_last_model_and_predicts(months, fres
     assert pd.read_csv(tmp_path / "labels.csv")["label"].tolist() == ["cod0"] * 5 + ["eel1"] * 5 + ["'=pike"] * 5
 
 
-def test_the_default_file_is_small_and_the_books_method_is_a_choice(tmp_path):
-    model = esa.Classifier()
+def test_the_patches_file_is_small_and_the_books_method_is_a_choice(tmp_path):
+    model = esa.Classifier(backbone="patches")
     model.learn(write_images(tmp_path / "month", {"cod0": 12, "eel1": 12}))
     model.save(tmp_path / "model.esa")
     assert (tmp_path / "model.esa").stat().st_size < 17e6
@@ -228,7 +228,7 @@ def test_a_blank_first_month_leaves_a_good_model(tmp_path, blanks):
     (tmp_path / "first/blank").mkdir(parents=True)
     for shade in range(blanks):
         Image.new("L", (28, 28), 255 - shade).save(tmp_path / f"first/blank/{shade}.png")
-    model = esa.Classifier(options={"filters": 12}, hold_out=0)
+    model = esa.Classifier(backbone="patches", options={"filters": 12}, hold_out=0)
     for month in ("first", "month"):
         model.learn(tmp_path / month)
     assert model.evaluate(tmp_path / "fresh").accuracy > 80

@@ -127,7 +127,7 @@ def test_a_wrong_argument_has_its_own_code(esa, line, cause):
 
 def test_a_wrong_device_is_no_damage(esa, monkeypatch):
     monkeypatch.setenv("ESA_DEVICE", "gpu")
-    assert esa("info fish.esa", code=1).err.startswith("esa: ESA_DEVICE is 'gpu'")
+    assert esa("predict fish.esa february", code=1).err.startswith("esa: ESA_DEVICE is 'gpu'")
 
 
 def failing(code):

@@ -127,8 +127,8 @@ def test_an_evaluation_gives_each_classs_figures_and_its_pictures(month, fresh, 
     assert Image.open(tmp_path / "report/errors.png").width > 500
 
 
-@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "bic", "tandem", "pretrained", "joined", "aligned"])
-def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh, tmp_path, kind):
+@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "bic", "tandem", "pretrained", "joined", "default", "aligned"])
+def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh, tmp_path, kind, offline_default):
     if kind == "pretrained":
         model = esa.Classifier(backbone=save_model(tmp_path / "weights")["weights"], options={"resolution": 28})
         model.learn(month)
@@ -138,8 +138,11 @@ def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh,
         model.learn(month)
         model.save(tmp_path / "joined.esa")
         model = esa.Classifier.load(tmp_path / "joined.esa")
+    elif kind == "default":
+        model = esa.Classifier(options={"filters": 4})
+        model.learn(month)
     elif kind == "aligned":
-        model = esa.Classifier(options={"filters": 4, "align_objects": True})
+        model = esa.Classifier(backbone="patches", options={"filters": 4, "align_objects": True})
         model.learn(month)
     else:
         model = taught(month, kind)
@@ -226,13 +229,3 @@ def test_a_list_of_errors_teaches_the_true_labels(month, fresh, tmp_path, monkey
     model = taught(month)
     model.evaluate(moved(fresh, "cod0/[01].png", "pike").name).save("report")
     assert model.learn("report/errors.csv").classes.loc["pike", "images"] == 2
-
-
-def test_a_level_of_the_former_measure_is_set_again_from_the_held_out_images(month, fresh, tmp_path):
-    model, files, path = taught(month, hold_out=20), ModelFiles(), tmp_path / "old.esa"
-    model.learn(write_images(tmp_path / "more", dict.fromkeys(SIZES, 60), seed=3))
-    model.save(path)
-    saved = files.read(path)
-    assert saved.pop("strange_above") is not None
-    files.write(saved | {"unfamiliar_above": -0.9, "model_format": 2}, path)
-    pd.testing.assert_frame_equal(esa.Classifier.load(path).predict(fresh), model.predict(fresh))

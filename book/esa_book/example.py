@@ -13,6 +13,7 @@ MONTHS = {
     SECOND: {"four": 100, "three": 45, "one": 12, "five": 4},
 }
 UNLABELLED_PER_CLASS = 25
+BACKBONE = "patches"  # The example needs no download.
 
 
 def write_example(folder: Path) -> None:

@@ -72,6 +72,8 @@ class Learning(_Monthly):
             raise ValueError("This notebook takes one value of memory.")
         choices = {name: self.values[name] for name in ("backbone", "hold_out", "options")}
         method = self.values["method"]
+        if self.is_example and not method:
+            choices["backbone"] = choices["backbone"] or example.BACKBONE
         return choices | {"method": method and method_name(method), "memory": self.values["memory"][0]}
 
     def _checked(self, loaded: Classifier) -> Classifier:
@@ -100,7 +102,7 @@ class Predicting(_Monthly):
         if "model" in self.files:
             self.classifier = Classifier.load(self.files["model"])
         else:
-            self.classifier = Classifier()
+            self.classifier = Classifier(backbone=example.BACKBONE)
             with warnings.catch_warnings(action="ignore"):  # Of the example's broken file.
                 for month in example.MONTHS:
                     self.classifier.learn(month)

@@ -3,35 +3,36 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from esa.checks import Count, checked, unknown
 from esa.classifier import confidence, weights
-from esa.classifier.choices import best_method, compact, refuse_files, settings_for
+from esa.classifier.choices import DEFAULT, best_method, refuse_files, settings_for
 from esa.classifier.confidence import Prior
-from esa.classifier.evaluation import WORST, Evaluation, most_confident_errors
+from esa.classifier.evaluation import SHOWN_SIDE, WORST, Evaluation, most_confident_errors
 from esa.classifier.exported import check_onnx_name
 from esa.classifier.intake import Intake
-from esa.classifier.judge import Judge, answers, scores_of
 from esa.classifier.knowledge import Knowledge, new_learner
 from esa.classifier.ledger import Ledger
+from esa.classifier.lesson import Lesson
 from esa.classifier.migration import migrated
-from esa.classifier.model_file import ModelFiles
+from esa.classifier.model_file import HISTORY, ModelFiles
 from esa.classifier.predictions import prediction_table
 from esa.classifier.reading import Reading
 from esa.classifier.revising import Correction, closed_form
-from esa.classifier.update import Update, class_table, copy_warnings, name_warnings
-from esa.engine.learner import Learner, Task
-from esa.engine.state import State
+from esa.classifier.update import SAME_FOLDER, Update, copy_warnings, name_warnings
+from esa.engine.learner import Learner
+from esa.engine.state import State, load_state
 from esa.hardware import pick_device
 from esa.images.folders import unlabelled_files
 from esa.images.names import class_name, similar_names, spellings
@@ -43,27 +44,26 @@ from esa.plumbing.files import NewerFormat, PathLike, check_format
 class Classifier:
     """Learns classes by name, from images that may be gone by the next update.
 
-    `backbone` is "patches", which needs no download; "pretrained"; or a model's name on the Hugging Face hub,
-    or its folder. `method` is one of the book's. By default it is the best for that backbone, narrowed to give
-    a small file. `memory` is K, for the methods that keep images. `hold_out` is the most images per class to
-    keep aside for recall and calibration.
+    `backbone` is "mobilenet", whose weights are fetched once; "pretrained", which is slower and more accurate;
+    "patches", which needs no download; or a model's name on the Hugging Face hub, or its folder. `method` is one
+    of the book's. With neither, the backbone is "mobilenet", and with only a method it is "patches". `memory` is
+    K, for the methods that keep images. `hold_out` is the most images per class to keep aside for recall.
     """
 
     def __init__(
         self,
         method: str | None = None,
-        backbone: PathLike = "patches",
+        backbone: PathLike | None = None,
         memory: int = 2000,
         *,
         options: Mapping[str, Any] | None = None,
         hold_out: int = 10,
         seed: int = 1,
     ) -> None:
-        self.backbone = os.fspath(backbone)
+        self.backbone = os.fspath(backbone or ("patches" if method else DEFAULT))
         self.method = method_name(method) if method else best_method(self.backbone)
         self.hold_out: int = checked("hold_out", hold_out, Count)
-        options = {**({} if method else compact(self.method)), **(options or {})}
-        settings = settings_for(self.method, self.backbone, memory, options)
+        settings = settings_for(method and self.method, self.backbone, memory, options or {})
         self._knowledge = Knowledge(new_learner(self.method, settings, checked("seed", seed, Count)))
         self._history: list[list[Any]] = []
         self._reading = Reading.of(settings)
@@ -88,7 +88,7 @@ class Classifier:
     @property
     def history(self) -> pd.DataFrame:
         """A row for each change: its date, what was done, and the classes and images that the model then had."""
-        return pd.DataFrame(self._history, columns=["date", "what", "classes", "images"])
+        return pd.DataFrame(self._history, columns=HISTORY)
 
     @property
     def _learner(self) -> Learner:
@@ -130,8 +130,8 @@ class Classifier:
     ) -> Update:
         """Learn from a folder with a folder per class, or from a CSV file of paths and labels.
 
-        Recall is measured on `evaluate_on`, a folder or file of the same kind, or else on held-out images. If
-        anything fails, the classifier stays as it was.
+        Recall is measured on `evaluate_on`, a folder or file of the same kind, or else on held-out images. The
+        confidence is fitted to `evaluate_on` too. If anything fails, the classifier stays as it was.
 
         Where it is not plain, `level` says how many folders down the classes lie, and `columns` names a file's
         path and label, as in "file,species" or "1,3".
@@ -139,6 +139,8 @@ class Classifier:
         # Both are listed before either is read, so that a mistyped name fails at once.
         names = self._knowledge.names
         intakes = [Intake(each, names, level, columns) for each in (images, evaluate_on) if each is not None]
+        if not self.classes and (source := self.settings.get("mobilenet")):
+            weights.check_mobilenet(source)
         with ExitStack() as stack:
             month = stack.enter_context(self._taking_in(intakes[0], self._reading))
             named = [stack.enter_context(self._taking_in(each, month.reading)) for each in intakes[1:]]
@@ -149,37 +151,14 @@ class Classifier:
             notes = [note for each in intakes for note in each.notes]
             _warn(name_warnings(similar) + notes)  # Before the work, while it can still be stopped.
             self._take_weights()
-            knowledge = self._knowledge.taught(month, self.hold_out)
-            ledger = knowledge.ledger
-            evaluated = ledger.held_items
-            asked: Iterable[Task] = [ledger.held]
-            for intake in named:
-                ledger.recognise(intake)
-                intake.drop_learned(ledger.learned)
-                month.skipped += intake.skipped
-                evaluated, asked = intake.items, intake.portions(intake.items)
-            truth: list[str] = []
-            old, new = [], []
-            for task in asked:
-                truth += task.labels
-                old += answers(self._learner, task.images)
-                new += answers(knowledge.learner, task.images)
-        before, after = Counter(self._ledger.labels.values()), Counter(ledger.labels.values())
-        update = Update(
-            classes=class_table(before, after, truth, old, new),
-            skipped=month.skipped_table,
-            similar_names=similar,
-            repeats=month.repeats,
-            held_out=len(ledger.held.labels) - len(self._ledger.held.labels),
-            evaluated_on="held-out images" if evaluate_on is None else os.fspath(evaluate_on),
-            calibrated_on=len(ledger.held.labels),
-            doubts=notes + copy_warnings(ledger.near_copies(evaluated), len(evaluated)),
-        )
-        skipped = [f"Skipped {path}: {reason}." for path, reason in sorted(month.skipped)]
+            lesson = Lesson(self._knowledge, month, named[0] if named else None, self.hold_out)
+        update = lesson.update(similar, notes)
+        skipped = [f"Skipped {path}: {reason}." for path, reason in update.skipped.to_numpy()]
         more = [f"The report lists all {len(skipped)} skipped files."] if len(skipped) > 10 else []
         _warn(skipped[:10] + more)
         self._reading = month.reading
-        self._become(knowledge, f"learned {Path(images).resolve().name}")
+        what, source = ("learned", images) if month.items else ("fitted its confidence to", intakes[-1].source)
+        self._become(lesson.knowledge, f"{what} {Path(source).resolve().name}")
         return update
 
     def predict(self, images: PathLike, prior: Prior = "equal", *, columns: str | None = None) -> pd.DataFrame:
@@ -195,17 +174,17 @@ class Classifier:
             raise ValueError(f"{images} holds no files.")
         reading = self._reading.fit_for(images, files)
         likelihoods = torch.tensor(self.counts.tolist()) if prior == "seen" else None
-        # An older file has no level, but has the held-out images that give one.
-        if (level := self._knowledge.unfamiliar_above) is None:
-            level = self._knowledge.calibrated().unfamiliar_above
-        judge = Judge(self._learner, self._knowledge.dropped)
+        judge = self._knowledge.judge()
+        # An older file has no levels, but has the held-out images that give them.
+        calibration = (
+            self._knowledge if self._knowledge.calibration.levels else self._knowledge.calibrated(judge)
+        ).calibration
 
         def verdicts(batch: Tensor) -> tuple[Tensor, Tensor]:
-            scores, strangeness = judge(batch)
-            unfamiliar = strangeness.isposinf() if level is None else strangeness > level
-            return self._probabilities(scores, likelihoods), unfamiliar
+            found = judge(batch)
+            return self._probabilities(found.scores, likelihoods), calibration.unfamiliar(judge, found)
 
-        return prediction_table(files, reading, self.classes, verdicts)
+        return prediction_table(files, reading, self.classes, verdicts, lambda: self._ledger.with_blanks)
 
     def evaluate(self, images: PathLike, *, level: int | None = None, columns: str | None = None) -> Evaluation:
         """Measure it on labelled images. Those that it has learned are left out, and so are their copies."""
@@ -214,17 +193,16 @@ class Classifier:
             intake.drop_learned(self._ledger.learned)
             if not (items := intake.items):
                 raise ValueError(f"The model has learned every image of {images}. Give it others.")
-            best = [
-                self._probabilities(scores_of(self._learner, task.images)).max(1) for task in intake.portions(items)
-            ]
+            judge, samples = self._knowledge.judge(), intake.samples(items, self._learner, "Evaluating")
+            best = [self._probabilities(judge(sample.inputs).scores).max(1) for sample in samples]
             table = pd.DataFrame([(item.path, item.label) for item in items], columns=["path", "truth"])
             table["label"] = [self._learner.classes[column] for each in best for column in each.indices]
             table["confidence"] = torch.cat([each.values for each in best]).numpy()
-            pictures = {
-                items[row].path: intake.pixels(items[row]) for row in most_confident_errors(table).index[:WORST]
-            }
+        worst = most_confident_errors(table)["path"][:WORST]
+        pictures = {path: np.asarray(intake.reading.picture(Path(path), SHOWN_SIDE)) for path in worst}
         doubts = name_warnings(intake.near_misses(self.classes)) + intake.notes
-        doubts += copy_warnings(self._ledger.near_copies(items), len(items))
+        doubts += copy_warnings(self._ledger.near_copies(items), len(items), "the evaluated")
+        doubts += [SAME_FOLDER] * intake.shares_a_folder_with(self._ledger.labels)
         return Evaluation(table, self.classes, intake.skipped_table, doubts, pictures)
 
     def correct(self, images: PathLike, *, level: int | None = None, columns: str | None = None) -> Correction:
@@ -289,7 +267,7 @@ class Classifier:
 
     def _probabilities(self, scores: Tensor, prior: Tensor | None = None) -> Tensor:
         prior = torch.ones(scores.shape[1]) if prior is None else prior
-        return confidence.probabilities(scores, self._knowledge.temperature, prior)
+        return confidence.probabilities(scores, self._knowledge.calibration.temperature, prior)
 
     def save(self, path: PathLike) -> None:
         """Write all that it needs into one file. An old file is replaced only once the new one is whole.
@@ -304,13 +282,8 @@ class Classifier:
             "settings": self.settings | ({"weights": "in this file"} if self._weights else {}),
             "seed": self._learner.seed,
             "hold_out": self.hold_out,
-            "learner": self._learner.state(),
-            "ledger": self._ledger.state(self.classes),
-            "temperature": self._knowledge.temperature,
-            "strange_above": self._knowledge.unfamiliar_above,
+            **self._knowledge.state(),
             "history": self._history,
-            "former_names": self._knowledge.former_names,
-            "dropped": self._knowledge.dropped,
             **{name: getattr(self._reading, name) for name in ("scale", "scale_is_settled", "checks_aligning")},
             "weights": self._weights,
         }
@@ -320,7 +293,7 @@ class Classifier:
     def load(cls, path: PathLike) -> Self:
         """Read a model file. It holds only numbers and text, so loading it runs no code."""
         files, path = ModelFiles(), Path(path).expanduser()
-        saved = files.read(path)
+        saved = files.read(path, load_state)
         pick_device()  # Its error is none of the file's.
         try:
             saved = migrated(saved)
@@ -340,9 +313,7 @@ class Classifier:
         self._weights = weights.needed(saved["weights"])
         settings |= {"weights": weights.unpack(self._weights)} if self._weights else {}
         learner = new_learner(self.method, METHODS[self.method].Settings.parse(settings), saved["seed"])
-        learner.load_state(saved["learner"])
-        kept = (saved[name] for name in ("temperature", "strange_above", "former_names", "dropped"))
-        self._knowledge = Knowledge(learner, Ledger.of(saved["ledger"], learner.classes), *kept)
+        self._knowledge = Knowledge.restored(learner, saved)
         self._reading = Reading.restored(asdict(Reading.of(learner.settings)) | saved)
 
 

@@ -8,7 +8,10 @@ import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NoReturn, TextIO
+
+from esa.classifier import quick
 
 DONE, FAILED, MISUSED, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 _STOPPING = signal.SIGINT, signal.SIGTERM
@@ -46,10 +49,12 @@ def _parser() -> argparse.ArgumentParser:
     learn = command("learn", "learn from labelled images", LABELLED)
     learn.add_argument("--new", action="store_true", help="start the model; without this, it must exist")
     learn.add_argument("--dry-run", action="store_true", help="learn and report, but save nothing")
-    learn.add_argument("--evaluate-on", metavar="IMAGES", help="measure recall on these, not on held-out images")
+    learn.add_argument(
+        "--evaluate-on", metavar="IMAGES", help="measure it on these, and fit its confidence to them"
+    )
     new = learn.add_argument_group("with --new")
-    new.add_argument("--backbone", help="patches (the default), pretrained, or a model's name or folder")
-    new.add_argument("--method", help="by default, the best for the backbone")
+    new.add_argument("--backbone", help="mobilenet (the default), pretrained, patches, or a model's name or folder")
+    new.add_argument("--method", help="one of the book's; without --backbone, it gets patches")
     new.add_argument("--memory", metavar="K", help="the most images that a replay method keeps (2000)")
     new.add_argument("--hold-out", metavar="N", help="the most images per class to keep aside (10)")
     new.add_argument("--options", metavar="A=1,B=2", help="the method's settings")
@@ -102,10 +107,14 @@ class _Unfailing:
 
 def _carry_out(given: dict[str, Any], out: _Unfailing) -> int:
     """Work, commit, and only then report. Once the commit has begun, only its own failure alters the code."""
-    from esa.classifier import commands
-
     name, strict = given.pop("command"), given.pop("strict", False)
-    outcome = commands.run(name, given)
+    quick.check_paths(name, model := Path(given.pop("model")).expanduser(), given)
+    if name in quick.COMMANDS:
+        outcome = quick.COMMANDS[name](model)
+    else:
+        from esa.classifier import commands
+
+        outcome = commands.run(name, model, given)
     if outcome.commit:
         for each in _STOPPING:
             signal.signal(each, signal.SIG_IGN)

@@ -3,9 +3,8 @@
 import sys
 import warnings
 from argparse import ArgumentError
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,36 +12,23 @@ from typing import Any
 import pandas as pd
 
 from esa.checks import PositiveCount, Share, as_options, checked
-from esa.classifier import Classifier, evaluation, model_file, monthly, sorting
+from esa.classifier import Classifier, evaluation, monthly, sorting
 from esa.classifier.confidence import Prior
 from esa.classifier.exported import check_onnx_name
-from esa.hardware import pick_device
+from esa.classifier.outcome import Outcome, as_columns
+from esa.hardware import keep_freed_memory, pick_device
 from esa.plumbing.csvfile import csv_bytes
 from esa.plumbing.editable import check_unedited
 
-LISTED = 10
 
-
-@dataclass(frozen=True)
-class Outcome:
-    report: str = ""
-    skipped: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The path of each file that was left out, and the reason."""
-    commit: Callable[[], None] | None = None
-
-    @property
-    def remarks(self) -> list[str]:
-        lines = [f"Skipped {path}: {reason}." for path, reason in self.skipped.head(LISTED).itertuples(index=False)]
-        return lines + [f"Skipped {len(self.skipped) - LISTED:,} more."] * (len(self.skipped) > LISTED)
-
-
-def run(command: str, arguments: dict[str, Any]) -> Outcome:
+def run(command: str, model: Path, arguments: dict[str, Any]) -> Outcome:
     warnings.filterwarnings("ignore", "Skipped ")  # The reports list those.
     warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
     pick_device()
+    keep_freed_memory()
     with _as_arguments():
         checked("--level", arguments.get("level"), PositiveCount | None)
-    return globals()[command](**arguments | {"model": Path(arguments["model"]).expanduser()})
+    return globals()[command](model, **arguments)
 
 
 @contextmanager
@@ -61,7 +47,11 @@ def _revised(classifier: Classifier, model: Path) -> Outcome:
 
 
 def _table(table: pd.DataFrame) -> str:
-    return table.round(1).reset_index().to_string(index=False, na_rep="-")
+    return as_columns([str(table.index.name), *table.columns], _rows(table.reset_index()))
+
+
+def _rows(table: pd.DataFrame) -> list[tuple[Any, ...]]:
+    return list(table.itertuples(index=False))
 
 
 def learn(
@@ -75,22 +65,15 @@ def learn(
     **choices: Any,
 ) -> Outcome:
     choices = {name: value for name, value in choices.items() if value is not None}
-    if new and model.exists():
-        raise FileExistsError(f"{model} exists. Leave out --new to go on with it, or choose another name.")
-    if not new and not model.exists():
-        raise FileNotFoundError(f"There is no model file at {model}. To start one, add --new.")
-    if choices and not new:
-        option = next(iter(choices)).replace("_", "-")
-        raise ArgumentError(None, f"--{option} goes with --new. A model keeps it for life.")
     if new:
         with _as_arguments():
             classifier = monthly.start(model, choices | {"options": as_options(choices.get("options"))})
     else:
         classifier = Classifier.load(model) if dry_run else monthly.open_to_change(model)
     update = monthly.learn(classifier, images, evaluate_on, level=level, columns=columns)
-    saves = update.images and not dry_run
+    saves = update.changed and not dry_run
     report = [update.summary, _table(update.classes), f"Saved {model}." if saves else "Nothing was saved."]
-    return Outcome("\n".join(report), update.skipped, partial(classifier.save, model) if saves else None)
+    return Outcome("\n".join(report), _rows(update.skipped), partial(classifier.save, model) if saves else None)
 
 
 def predict(
@@ -116,7 +99,7 @@ def predict(
         with suppress(BrokenPipeError):  # As with `| head`.
             sys.stdout.buffer.write(csv_bytes(table.round(4), for_excel=False))
     print(f"Labelled: {len(table) - len(problems):,}. Unfamiliar: {table['unfamiliar'].sum():,}.", file=sys.stderr)
-    return Outcome(skipped=problems)
+    return Outcome(skipped=_rows(problems))
 
 
 def evaluate(model: Path, images: str, output: str | None, **layout: Any) -> Outcome:
@@ -127,14 +110,14 @@ def evaluate(model: Path, images: str, output: str | None, **layout: Any) -> Out
     if output:
         found.save(output)
     last = f"Wrote the table and the pictures into {output}." if output else "--output FOLDER adds the pictures."
-    return Outcome("\n".join([found.summary, _table(found.classes), last]), found.skipped)
+    return Outcome("\n".join([found.summary, _table(found.classes), last]), _rows(found.skipped))
 
 
 def correct(model: Path, images: str, **layout: Any) -> Outcome:
     classifier = monthly.open_to_change(model)
     correction = classifier.correct(images, **layout)
     commit = partial(classifier.save, model) if len(correction.moved) else None
-    return Outcome(correction.summary, correction.skipped, commit)
+    return Outcome(correction.summary, _rows(correction.skipped), commit)
 
 
 def rename(model: Path, old: str, new: str) -> Outcome:
@@ -145,21 +128,6 @@ def rename(model: Path, old: str, new: str) -> Outcome:
 def drop(model: Path, name: str) -> Outcome:
     (classifier := monthly.open_to_change(model)).drop(name)
     return _revised(classifier, model)
-
-
-def undo(model: Path) -> Outcome:
-    newer, kept = model_file.check_undo(model), model_file.undone_of(model)
-    report = f"Took back: {newer['history'][-1][1]}. That model is now {kept}." if newer else ""
-    rescue = f"{model} was damaged, and is now {kept}. An earlier model is back: see esa info."
-    return Outcome(report or rescue, commit=partial(model_file.undo, model))
-
-
-def info(model: Path) -> Outcome:
-    classifier = Classifier.load(model)
-    counts = classifier.counts.sort_values(ascending=False, kind="stable").rename_axis("class").to_frame()
-    lines = [f"{model}: {repr(classifier)[1:-1]}, {model.stat().st_size / 1e6:.1f} MB.", _table(counts)]
-    history = ["", classifier.history.to_string(index=False)] if len(classifier.history) else []
-    return Outcome("\n".join(lines + history))
 
 
 def export(model: Path, file: str) -> Outcome:

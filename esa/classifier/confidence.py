@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-import scipy  # It loads `optimize` on first use, which keeps `import esa` quick.
+import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 Prior = Literal["equal", "seen"]
 # Some methods rule a class out with a huge negative score, which must not set the scale.
@@ -16,20 +15,19 @@ def _gaps(scores: Tensor) -> Tensor:
     return (scores.double() - scores.max(1, keepdim=True).values).clamp_min(-_WIDEST_GAP)
 
 
-def fit_temperature(scores: Tensor, labels: Tensor) -> float:
-    """The temperature that makes the labels likeliest.
+def fit_temperature(scores: Tensor, right: Tensor) -> float:
+    """The temperature at which the confidence best foretells whether an answer is right.
 
     The targets are softened as by Platt (1999), so that a few images, all of them right, do not give certainty.
     """
     gaps = _gaps(scores)
-    if not gaps.any():
+    if not len(usual := gaps[(gaps < 0) & (gaps > -_WIDEST_GAP)]):
         return 1.0
-    scale, smoothing = float(-gaps[gaps < 0].median()), 1 / (len(labels) + 2)
-
-    def loss(exponent: float) -> float:
-        return F.cross_entropy(gaps / (scale * 10**exponent), labels, label_smoothing=smoothing).item()
-
-    return scale * 10 ** float(scipy.optimize.minimize_scalar(loss, bounds=(-3, 1), method="bounded").x)
+    temperatures = -usual.median() * torch.logspace(-3, 1, 400)
+    rivals = (gaps.sort(1).values[:, :-1] / temperatures[:, None, None]).logsumexp(2)  # The log-odds of an error.
+    targets = right.double().lerp(torch.tensor(0.5).double(), 2 / (len(right) + 2))
+    losses = torch.nn.functional.softplus(rivals) - (1 - targets) * rivals
+    return float(temperatures[losses.sum(1).argmin()])
 
 
 def probabilities(scores: Tensor, temperature: float, prior: Tensor) -> Tensor:

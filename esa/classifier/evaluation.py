@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import scipy  # It loads `stats` on first use, which keeps `import esa` quick.
 
 from esa.classifier.predictions import listed_in
+from esa.classifier.trials import FEW, Accuracy
 from esa.plumbing.csvfile import csv_bytes
 from esa.plumbing.editable import write_outputs
 from esa.plumbing.files import PathLike
 
-FEW = 20
-WORST = 24
+WORST, SHOWN_SIDE = 24, 256
 FILES = ("classes.csv", "errors.csv", "confusion.png", "errors.png")
 
 
@@ -30,11 +29,11 @@ class Evaluation:
     """The path of each file that was left out, and the reason."""
     doubts: Sequence[str]
     pictures: dict[str, np.ndarray]
-    """The worst errors as the model saw them, by path."""
+    """The images of the worst errors, whole but small, by path."""
 
     @property
     def accuracy(self) -> float:
-        return 100 * float((self.answers["truth"] == self.answers["label"]).mean())
+        return float(Accuracy.of(self.answers))
 
     @property
     def classes(self) -> pd.DataFrame:
@@ -65,13 +64,11 @@ class Evaluation:
 
     @property
     def summary(self) -> str:
-        table, total = self.classes, len(self.answers)
-        low, high = scipy.stats.binomtest(total - len(self.errors), total).proportion_ci(method="wilson")
-        interval = f"{100 * low:.1f} to {100 * high:.1f}"
+        table = self.classes
         few = (table["note"] == "few images").sum()
         return "\n".join(
             [
-                f"Accuracy: {self.accuracy:.1f}% of {total:,} images (95% interval {interval}).",
+                f"Accuracy: {Accuracy.of(self.answers)}.",
                 f"Mean recall: {table['recall'].mean():.1f}%. Skipped: {len(self.skipped):,}.",
                 *(
                     [f"Under {FEW} images stand behind a figure for {few} of the classes, so take those as rough."]

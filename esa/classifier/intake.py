@@ -11,10 +11,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
+from esa.classifier.features import encoded
 from esa.classifier.reading import Reading
+from esa.classifier.sample import Sample
 from esa.data.dataset import image_id
-from esa.engine.learner import Task
+from esa.engine.learner import Learner
 from esa.images import likeness
 from esa.images.decoding import Unreadable
 from esa.images.folders import labelled_files
@@ -26,6 +29,7 @@ from esa.plumbing.progress import counted
 
 PORTION_IMAGES = 8192
 PORTION_BYTES = 2**27
+SCRATCH_BYTES = 2**30
 UNLABELLED = "it has no checked label, or lies outside the classes' folders"
 
 
@@ -36,6 +40,7 @@ class Item:
     label: str
     path: str = ""
     offset: int = 0
+    """Where its pixels lie in the scratch file. Past that file's limit, they are decoded again."""
     thumbnail: bytes = b""
     likeness: bytes = b""
     slack: float = 0.0
@@ -102,30 +107,31 @@ class Intake:
             if isinstance(picture, Unreadable):
                 self.skipped.append((str(path), str(picture)))
             else:
-                items.append(self._kept(*picture, str(path), label))
+                items.append(self._kept(*picture, label))
         self.identify(items, _first_copies(sorted(items)))
         if not self.items:
             example = " {}: {}.".format(*self.skipped[0]) if self.skipped else ""
             raise ValueError(f"{self.source} holds no usable image.{example}")
 
-    def _decoded(self, path: Path) -> tuple[np.ndarray, bytes, float]:
-        view = self.reading.view(picture := self.reading.decoded(path))
-        return view.pixels, likeness.likeness(view.whole), likeness.slack(picture)
+    def _decoded(self, path: Path) -> tuple[np.ndarray, Item]:
+        pixels, whole = self.reading.view(picture := self.reading.decoded(path))
+        looks = thumbnail(pixels), likeness.likeness(whole), likeness.slack(picture)
+        return pixels, Item(image_id(pixels), "", str(path), 0, *looks)
 
-    def _kept(self, pixels: np.ndarray, look: bytes, slack: float, path: str, label: str) -> Item:
-        offset = self._scratch.tell()
-        with naming(tempfile.gettempdir()):
-            self._scratch.write(pixels.tobytes())
-            self._scratch.flush()
-        self._dark += [path] if pixels.max() < NEARLY_BLACK else []
-        return Item(image_id(pixels), label, path, offset, thumbnail(pixels), look, slack)
+    def _kept(self, pixels: np.ndarray, item: Item, label: str) -> Item:
+        if (offset := self._scratch.tell()) < SCRATCH_BYTES:
+            with naming(tempfile.gettempdir()):
+                self._scratch.write(pixels.tobytes())
+                self._scratch.flush()
+        self._dark += [item.path] if pixels.max() < NEARLY_BLACK else []
+        return replace(item, label=label, offset=offset)
 
     def identify(self, items: Iterable[Item], ids: Mapping[str, str]) -> None:
         """Keep one item for each image. `ids` leads from the digest of a copy to that of its original."""
         copies = defaultdict(list)
         for item in sorted(items, key=lambda item: item.id in ids):
             copies[ids.get(item.id, item.id)].append(item)
-        self.items = []
+        self.items, self._all_ids = [], list(copies)
         for image, same in sorted(copies.items()):
             if len(labels := sorted({item.label for item in same})) > 1:
                 conflict = f"the same image is labelled {' and '.join(map(repr, labels))}"
@@ -147,19 +153,38 @@ class Intake:
         self.skipped += [(item.path, "learned, so not evaluated") for item in self.items if item.id in learned]
         self.items = [item for item in self.items if item.id not in learned]
 
-    def pixels(self, item: Item) -> np.ndarray:
-        side = self.reading.side
-        self._scratch.seek(item.offset)
-        return np.frombuffer(self._scratch.read(3 * side**2), np.uint8).reshape(side, side, 3)
+    def shares_a_folder_with(self, met: Container[str]) -> bool:
+        """Whether any of its files, dropped or not, is among these images."""
+        return any(image in met for image in self._all_ids)
 
-    def portions(self, items: Sequence[Item]) -> Iterator[Task]:
+    def _pixels(self, items: Sequence[Item]) -> Tensor:
+        side = self.reading.side
+        pixels = np.empty((len(items), side, side, 3), np.uint8)
+        again = each_file(self.reading.pixels, [Path(item.path) for item in items if item.offset >= SCRATCH_BYTES])
+        for row, item in zip(pixels, items, strict=True):
+            if item.offset < SCRATCH_BYTES:
+                self._scratch.seek(item.offset)
+                self._scratch.readinto(row.data)
+            elif isinstance(picture := next(again), Unreadable):
+                raise Unreadable(f"{item.path} changed while it was being read: {picture}.")
+            else:
+                row[:] = picture
+        return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+
+    def portions(self, items: Sequence[Item]) -> Iterator[Sample]:
         """The items in equal portions of a limited size. In order of content, each is a random sample."""
-        size = 3 * self.reading.side**2
-        count = ceil(len(items) / min(PORTION_IMAGES, PORTION_BYTES // size))
+        count = ceil(len(items) / min(PORTION_IMAGES, PORTION_BYTES // (3 * self.reading.side**2)))
         for index in range(count):
             portion = items[index * len(items) // count : (index + 1) * len(items) // count]
-            pixels = np.stack([self.pixels(item) for item in portion])
-            yield Task(torch.from_numpy(pixels).permute(0, 3, 1, 2), [item.label for item in portion])
+            yield Sample([item.id for item in portion], [item.label for item in portion], self._pixels(portion))
+
+    def samples(self, items: Sequence[Item], learner: Learner, doing: str) -> Iterator[Sample]:
+        """Those portions as the inputs of a learner's head."""
+        with counted(None, doing, total=len(items)) as bar:
+            for portion in self.portions(items):
+                done = bar.n + len(portion)
+                yield replace(portion, inputs=encoded(learner, portion.inputs, bar.update))
+                bar.update(done - bar.n)
 
 
 def _first_copies(items: Sequence[Item]) -> dict[str, str]:

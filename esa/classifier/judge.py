@@ -1,75 +1,78 @@
 """A learner's scores for images, and how strange it finds them."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from scipy.linalg import solve_triangular
 from torch import Tensor
 from torch.nn import functional as F
 
+from esa.classifier.features import encoded
 from esa.engine.learner import Learner
 from esa.methods.slda import SLDA
 
 SCORED_AT_ONCE = 512
-FLAGGED = 0.05
+RUNNER_UP = 0.5  # Beside the best class's fit. Between none of it and all of it, half did best on validation.
 
 
-def scores_of(learner: Learner, images: Tensor) -> Tensor:
-    return torch.cat([learner.scores(batch) for batch in images.split(SCORED_AT_ONCE)])
-
-
-def answers(learner: Learner, images: Tensor) -> list[str]:
-    if not learner.classes or not len(images):
-        return [""] * len(images)
-    return [learner.classes[column] for column in scores_of(learner, images).argmax(1)]
+class Verdicts(NamedTuple):
+    scores: Tensor
+    fits: Tensor
+    """Images × classes. With SLDA, the cosine to each class's mean, after whitening within classes."""
+    distances: Tensor
+    """To those means, likewise. Other methods have none, and give zeros."""
+    claimed: Tensor
+    """Images × dropped classes: whether the image looks more like that class than like any other."""
 
 
 class Judge:
-    """With SLDA, an image is strange if it goes only a short way towards its best class's mean, and ends far off.
-
-    Other methods have no covariance. With them it is strange if the best class hardly leads.
-    """
-
-    def __init__(self, learner: Learner, dropped: Mapping[str, Tensor] | None = None) -> None:
+    def __init__(self, learner: Learner, dropped: Sequence[Tensor] = ()) -> None:
         """`dropped` gives the mean features of classes that the learner no longer has."""
-        self.learner, self.dropped = learner, dropped or {}
+        self.learner = learner
+        self._bars, self._runner_up = torch.ones(len(learner.classes)), 1.0
         if isinstance(learner, SLDA):
             sizes = learner.counts.sum(0)[:, None]
             self._factor, self._centre = learner.factor(), learner.sums.sum(0) / sizes.sum()
-            self._head = learner.head(self._factor)
-            self._means = self._whitened(learner.sums / sizes)
+            self._head = learner.solve(self._factor)
+            means = self._whitened(torch.stack([*(learner.sums / sizes), *dropped]))
+            self._means, self._dropped = means.split([len(sizes), len(dropped)])
+            if len(sizes) > 1:  # The images of a class that lies far from the rest fit it more closely.
+                self._bars, self._runner_up = self._means.norm(dim=1).sqrt().clamp_min(1e-6), RUNNER_UP
 
     def _whitened(self, features: Tensor) -> Tensor:
-        centred = (features - self._centre).numpy().T
+        centred = ((features - self._centre) * self.learner.counts.sum().sqrt()).numpy().T
         return torch.from_numpy(solve_triangular(self._factor[0], centred, trans="T", check_finite=False).T)
 
-    def __call__(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        scores, strangeness = zip(*map(self._judged, images.split(SCORED_AT_ONCE)), strict=True)
-        return torch.cat(scores), torch.cat(strangeness)
+    def __call__(self, inputs: Tensor) -> Verdicts:
+        """`inputs` are images, or their features."""
+        return Verdicts(*map(torch.cat, zip(*map(self._judged, inputs.split(SCORED_AT_ONCE)), strict=True)))
 
-    def _judged(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def _judged(self, inputs: Tensor) -> Verdicts:
         if not isinstance(self.learner, SLDA):
-            best = (scores := self.learner.scores(images)).topk(min(2, len(self.learner.classes))).values
-            return scores, best[:, -1] - best[:, 0]
-        features = self.learner.encode(images).float()
-        scores, whitened = F.linear(features, *self._head), self._whitened(features)
-        means = self._means[scores.argmax(1)]
-        strangeness = -_way(whitened, means) / (whitened - means).norm(dim=1).clamp_min(1e-6)
-        if len(self.learner.classes) == 1:
-            strangeness = whitened.norm(dim=1)
+            scores = self.learner.scores(inputs)
+            return Verdicts(scores, scores, torch.zeros_like(scores), torch.zeros(len(inputs), 0, dtype=torch.bool))
+        features = encoded(self.learner, inputs).float()
+        whitened = self._whitened(features)
+        along, along_dropped = (whitened @ F.normalize(means).T for means in (self._means, self._dropped))
         # A dropped class's spread stays in the covariance, which would make its images look familiar.
-        for mean in self._whitened(torch.stack(list(self.dropped.values()))) if self.dropped else ():
-            way = _way(whitened, mean[None])
-            strangeness[(way > 0.5) & (way * mean.norm() > _way(whitened, means) * means.norm(dim=1))] = torch.inf
-        return scores, strangeness
+        claimed = along_dropped > torch.maximum(self._dropped.norm(dim=1) / 2, along.amax(1, keepdim=True))
+        lengths = whitened.norm(dim=1, keepdim=True).clamp_min(1e-6)
+        fits = along / lengths if along.shape[1] > 1 else -lengths
+        return Verdicts(F.linear(features, *self._head), fits, torch.cdist(whitened, self._means), claimed)
 
+    def strangeness(self, verdicts: Verdicts, without: Tensor | None = None) -> Tensor:
+        """Two measures for each image, perhaps as if it lacked the class in the column `without`.
 
-def _way(points: Tensor, means: Tensor) -> Tensor:
-    """How far each point goes towards its mean: 0 at the centre, and 1 at the mean."""
-    return (points * means).sum(1) / means.square().sum(1).clamp_min(1e-12)
-
-
-def threshold(strangeness: Tensor) -> float:
-    """The level that 5% of known classes' new images pass, from a sample of such images."""
-    return float(np.quantile(strangeness.numpy(), 1 - FLAGGED, method="weibull"))
+        The misfit is high if the best class fits badly, or the second nearly as well, which tells look-alikes. The
+        distance to the nearest class tells images from another world.
+        """
+        fits, distances = verdicts.fits, verdicts.distances
+        if without is not None:
+            fits = fits.scatter(1, without[:, None], -torch.inf)
+            distances = distances.scatter(1, without[:, None], torch.inf)
+        misfit = -fits[:, 0]
+        if fits.shape[1] > 1:
+            best, columns = fits.topk(2)
+            misfit = (self._runner_up * best[:, 1] - best[:, 0]) / self._bars[columns[:, 0]]
+        return torch.column_stack([misfit, distances.amin(1)])

@@ -1,27 +1,24 @@
 """All that a classifier has learned. Each change gives a copy, so that a failed one leaves nothing behind."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import compress, product
+from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 
-import torch
+import pandas as pd
 from torch import Tensor
-from tqdm import tqdm
 
-from esa.classifier import confidence, revising
+from esa.classifier import features, revising, trials
+from esa.classifier.calibration import HELD, IN_TURN, LATER, NAMED, Calibration, enough_of
 from esa.classifier.intake import Intake, Item, Names
-from esa.classifier.judge import SCORED_AT_ONCE, Judge, threshold
+from esa.classifier.judge import Judge
 from esa.classifier.ledger import Ledger
-from esa.engine.learner import Learner, Task
+from esa.classifier.sample import Sample
+from esa.engine.learner import Learner
 from esa.engine.stemmed import Stemmed
 from esa.methods import METHODS
-from esa.plumbing.progress import counted
-
-FEWEST_FOR_A_THRESHOLD = 10
-SAMPLE_FOR_DROPPED = 1024
+from esa.plumbing.statefile import State
 
 
 def new_learner(method: str, settings: Learner.Settings, seed: int) -> Learner:
@@ -32,13 +29,19 @@ def new_learner(method: str, settings: Learner.Settings, seed: int) -> Learner:
     return learner
 
 
+def copy_of(learner: Learner) -> Learner:
+    copy = new_learner(learner.name, learner.settings, learner.seed)
+    copy.load_state(deepcopy(learner.state()))
+    return copy
+
+
 @dataclass(frozen=True)
 class Knowledge:
     learner: Learner
     ledger: Ledger = field(default_factory=Ledger)
-    temperature: float = 1.0
-    unfamiliar_above: float | None = None
-    """None with too few held-out images. Learned ones look far more familiar than new ones, so cannot stand in."""
+    calibration: Calibration = field(default_factory=Calibration)
+    past: pd.DataFrame = field(default_factory=trials.no_trials)
+    """Trials of images that it has since learned, the latest first. They cannot be repeated."""
     former_names: dict[str, str] = field(default_factory=dict)
     """What each class that was renamed or merged is called now."""
     dropped: dict[str, Tensor] = field(default_factory=dict)
@@ -48,79 +51,94 @@ class Knowledge:
     def names(self) -> Names:
         return Names(self.learner.classes, self.former_names)
 
-    def _copy_of_learner(self) -> Learner:
-        learner = new_learner(self.learner.name, self.learner.settings, self.learner.seed)
-        learner.load_state(deepcopy(self.learner.state()))
-        return learner
+    def judge(self) -> Judge:
+        return Judge(self.learner, list(self.dropped.values()))
 
-    def calibrated(self, stand_in: Task | None = None) -> "Knowledge":
-        """Without held-out images, learned ones still give the temperature a usable scale."""
-        if not (sample := self.ledger.held if self.ledger.held.labels else stand_in):
-            return replace(self, unfamiliar_above=None)
-        scores, strangeness = Judge(self.learner)(sample.images)
-        if scores.isnan().any():
-            raise ValueError("Training diverged, and nothing was changed. Try a lower lr, or the default method.")
-        columns = {name: column for column, name in enumerate(self.learner.classes)}
-        temperature = confidence.fit_temperature(scores, torch.tensor([columns[name] for name in sample.labels]))
-        enough = len(self.ledger.held.labels) >= FEWEST_FOR_A_THRESHOLD
-        return replace(self, temperature=temperature, unfamiliar_above=threshold(strangeness) if enough else None)
+    def recent(self, source: str) -> pd.DataFrame:
+        """Past trials of a model that was near enough to this one to speak for it."""
+        past, classes = self.past[self.past["source"] == source], len(self.learner.classes)
+        is_near = past["classes"].between(classes / 2, 2 * classes, "neither")
+        return past[is_near & (3 * past["images"] >= int(self.learner.counts.sum()))]
 
-    def taught(self, month: Intake, hold_out: int) -> "Knowledge":
-        if not month.items:
-            return self
-        held = self.ledger.to_hold(month.items, hold_out)
-        taught, learner = sorted(set(month.items) - set(held)), self._copy_of_learner()
-        with counted(None, "Learning", total=len(taught)) as bar:
-            for task in month.portions(taught):
-                learner.on_progress = partial(_advance, bar, int(bar.n), len(task.labels))
-                learner.learn(task)
-        dropped = self._unlike(month.portions(month.items[:SAMPLE_FOR_DROPPED])) if self.dropped else {}
-        dropped = {name: mean for name, mean in dropped.items() if name not in learner.classes}
-        knowledge = replace(self, learner=learner, ledger=self.ledger.including(month, held), dropped=dropped)
-        return knowledge.calibrated(next(month.portions(taught[:SCORED_AT_ONCE])))
+    def trials(self, judge: Judge) -> pd.DataFrame:
+        """The least flattering trials that it has."""
+
+        def in_order() -> Iterator[pd.DataFrame]:
+            yield trials.tried(judge, self.ledger.named, NAMED)
+            yield self.recent(LATER)
+            yield trials.tried(judge, self.ledger.held, HELD)
+            yield self.recent(IN_TURN)
+
+        return enough_of(in_order())
+
+    def calibrated(self, judge: Judge | None = None) -> "Knowledge":
+        if len(found := self.trials(judge or self.judge())):
+            return replace(self, calibration=Calibration.fitted(found))
+        return replace(self, calibration=Calibration(self.calibration.temperature))
 
     def corrected(self, intake: Intake, items: Sequence[Item]) -> "Knowledge":
         """`items` are images that it has met, under their right labels."""
-        learner, was_learned = revising.closed_form(self._copy_of_learner(), "correct labels"), self.ledger.learned
-        learned = [item for item in items if item.id in was_learned]
-        old = (self.ledger.labels[item.id] for item in learned)
-        for task in intake.portions(learned):
-            revising.move(learner, task.images, [next(old) for _ in task.labels], task.labels)
+        learner, was_learned = revising.closed_form(copy_of(self.learner), "correct labels"), self.ledger.learned
+        for sample in intake.samples([item for item in items if item.id in was_learned], learner, "Correcting"):
+            revising.move(
+                learner, sample.inputs, [self.ledger.labels[image] for image in sample.ids], sample.labels
+            )
         revising.regroup(learner, {})
         ledger = self.ledger.relabelled({item.id: item.label for item in items})
         # A class that is left with held-out images only would be unknown, so they are learned.
-        ledger, released = ledger.releasing(set(ledger.held.labels) - set(learner.classes))
-        if released.labels:
-            learner.learn(released)
-        return replace(self, learner=learner, ledger=ledger).calibrated()
+        if released := ledger.held.where(name not in learner.classes for name in ledger.held.labels):
+            ledger = replace(ledger, held=ledger.held.relabelled(dict.fromkeys(released.ids)))
+            features.add(learner, features.encoded(learner, released.inputs), released.labels)
+        return self._revised(learner, ledger, {}).calibrated()
 
     def regrouped(self, into: Mapping[str, str | None]) -> "Knowledge":
         """With classes renamed, merged into others, or dropped where they map to None."""
-        learner, names = self._copy_of_learner(), [into.get(name, name) for name in self.learner.classes]
-        ledger = self.ledger.relabelled({image: into.get(name, name) for image, name in self.ledger.labels.items()})
-        leads_to = {old: into.get(new, new) for old, new in self.former_names.items()} | dict(into)
-        former = {old: new for old, new in leads_to.items() if new and old not in names}
-        knowledge = replace(self, learner=learner, ledger=ledger, former_names=former)
+        learner, names = copy_of(self.learner), [into.get(name, name) for name in self.learner.classes]
+        ledger = self.ledger.regrouped(into)
         if len(set(filter(None, names))) == len(names):
             learner.classes = list(filter(None, names))
-            return knowledge
+            return self._revised(learner, ledger, into)
         slda = revising.closed_form(learner, "drop a class" if None in names else "merge classes")
         means = zip(slda.classes, slda.sums / slda.counts.sum(0)[:, None], strict=True)
         dropped = self.dropped | {name: mean for name, mean in means if into.get(name, name) is None}
         revising.regroup(slda, into)
-        knowledge = replace(knowledge, dropped=dropped)
-        return replace(knowledge, dropped=knowledge._unlike([ledger.held])).calibrated()
+        judge = (knowledge := replace(self._revised(learner, ledger, into), dropped=dropped)).judge()
+        return replace(knowledge, dropped=knowledge.still_dropped(judge, ledger.held)).calibrated(judge)
 
-    def _unlike(self, samples: Iterable[Task]) -> dict[str, Tensor]:
-        """The dropped classes that these unlearned images do not show under another name."""
-        dropped = dict(self.dropped)
-        for sample, name in product((each for each in samples if each.labels), self.dropped):
-            claimed = Judge(self.learner, {name: self.dropped[name]})(sample.images)[1].isinf()
-            sizes, claims = Counter(sample.labels), Counter(compress(sample.labels, claimed))
-            if any(count > max(1, sizes[label] / 3) for label, count in claims.items()):
-                dropped.pop(name, None)
-        return dropped
+    def _revised(self, learner: Learner, ledger: Ledger, into: Mapping[str, str | None]) -> "Knowledge":
+        leads_to = {old: into.get(new, new) for old, new in self.former_names.items()} | dict(into)
+        former = {old: new for old, new in leads_to.items() if new and old not in learner.classes}
+        truth, label = (
+            self.past["id"].map(ledger.labels.get),
+            self.past["label"].map(lambda old: into.get(old, old)),
+        )
+        past = self.past.assign(truth=truth, label=label)[truth.isin(learner.classes) & label.isin(learner.classes)]
+        return replace(self, learner=learner, ledger=ledger, past=past, former_names=former)
 
+    def still_dropped(self, judge: Judge, unlearned: Sample) -> dict[str, Tensor]:
+        """The dropped classes that these images do not show under another name."""
+        if not self.dropped or not unlearned:
+            return self.dropped
+        sizes, kept = Counter(unlearned.labels), {}
+        for (name, mean), claimed in zip(self.dropped.items(), judge(unlearned.inputs).claimed.T, strict=True):
+            claims = Counter(compress(unlearned.labels, claimed))
+            if all(count <= max(1, sizes[label] / 3) for label, count in claims.items()):
+                kept[name] = mean
+        return kept
 
-def _advance(bar: tqdm, start: int, size: int, share: float) -> None:
-    bar.update(start + round(share * size) - bar.n)
+    def state(self) -> State:
+        return {
+            "learner": self.learner.state(),
+            "ledger": self.ledger.state(self.learner.classes),
+            "calibration": asdict(self.calibration),
+            "past": trials.as_state(self.past),
+            "former_names": self.former_names,
+            "dropped": self.dropped,
+        }
+
+    @classmethod
+    def restored(cls, learner: Learner, saved: State) -> "Knowledge":
+        learner.load_state(saved["learner"])
+        ledger, calibration = Ledger.of(saved["ledger"], learner.classes), Calibration(**saved["calibration"])
+        past = trials.from_state(saved["past"])
+        return cls(learner, ledger, calibration, past, saved["former_names"], saved["dropped"])

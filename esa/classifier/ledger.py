@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,13 @@ from torch import Tensor
 
 from esa.classifier.intake import Intake, Item
 from esa.classifier.reading import Reading
+from esa.classifier.sample import Sample
 from esa.data.dataset import draw, image_id
-from esa.engine.learner import Task
-from esa.engine.state import State
 from esa.images import likeness
 from esa.images.decoding import Unreadable
 from esa.images.pictures import each_file
-from esa.images.scenes import Scenes, stacked, thumbnail
+from esa.images.scenes import Scenes, is_blank, stacked, thumbnail
+from esa.plumbing.statefile import State
 
 HELD_ONE_IN = 10
 MOST_HELD_ONE_IN = 5  # Of one update's images, while a class catches up.
@@ -29,7 +30,9 @@ MOST_COMPARED = 100  # Evaluated images per class, since each is compared with t
 class Ledger:
     labels: dict[str, str] = field(default_factory=dict)
     """The label of each image id, learned or held out."""
-    held: Task = field(default_factory=lambda: Task(torch.zeros(0, dtype=torch.uint8), []))
+    held: Sample = field(default_factory=Sample)
+    named: Sample = field(default_factory=Sample)
+    """Some of the images that were last named for evaluation. They are not among `labels`."""
     thumbnails: dict[str, bytes] = field(default_factory=dict)
     """To find near-copies by. A file of version 1 has none."""
     likenesses: dict[str, bytes] = field(default_factory=dict)
@@ -37,13 +40,21 @@ class Ledger:
 
     @property
     def learned(self) -> set[str]:
-        return set(self.labels) - {item.id for item in self.held_items}
+        return set(self.labels) - set(self.held.ids)
 
     @property
     def held_items(self) -> list[Item]:
-        pictures = zip(self.held.images.numpy(), self.held.labels, strict=True)
-        pixels = ((picture.transpose(1, 2, 0), label) for picture, label in pictures)
-        return [Item(image_id(each), label, thumbnail=thumbnail(each)) for each, label in pixels]
+        held = zip(self.held.ids, self.held.labels, strict=True)
+        return [
+            Item(image, label, thumbnail=self.thumbnails[image])
+            for image, label in held
+            if image in self.thumbnails
+        ]
+
+    @cached_property
+    def with_blanks(self) -> set[str]:
+        """The classes that have blank images."""
+        return {self.labels[image] for image, each in self.thumbnails.items() if is_blank(each)}
 
     def recognise(self, intake: Intake) -> None:
         """Give each of its images that the model has met the id that it was met under."""
@@ -104,30 +115,28 @@ class Ledger:
             )
         return round(found)
 
-    def including(self, intake: Intake, held: Sequence[Item]) -> "Ledger":
-        parts = [self.held, *intake.portions(held)]
-        kept = Task(torch.cat([part.images for part in parts]), [name for part in parts for name in part.labels])
-        labels = self.labels | {item.id: item.label for item in intake.items}
-        thumbnails = self.thumbnails | {item.id: item.thumbnail for item in intake.items}
-        return Ledger(labels, kept, thumbnails, self.likenesses | {item.id: item.likeness for item in intake.items})
+    def including(self, items: Sequence[Item], held: Sample) -> "Ledger":
+        """`held` are all the held-out images, old and new."""
+        return Ledger(
+            self.labels | {item.id: item.label for item in items},
+            held,
+            self.named.relabelled({item.id: None for item in items}),
+            self.thumbnails | {item.id: item.thumbnail for item in items},
+            self.likenesses | {item.id: item.likeness for item in items},
+        )
 
     def relabelled(self, changes: Mapping[str, str | None]) -> "Ledger":
         """`changes` gives image ids their new labels. With None, an image is forgotten."""
         labels = {image: name for image, old in self.labels.items() if (name := changes.get(image, old))}
-        held = {row: labels[item.id] for row, item in enumerate(self.held_items) if item.id in labels}
         thumbnails, likenesses = (
             {image: each for image, each in pictures.items() if image in labels}
             for pictures in (self.thumbnails, self.likenesses)
         )
-        return Ledger(labels, Task(self.held.images[list(held)], list(held.values())), thumbnails, likenesses)
+        return Ledger(labels, self.held.relabelled(changes), self.named.relabelled(changes), thumbnails, likenesses)
 
-    def releasing(self, classes: Collection[str]) -> tuple["Ledger", Task]:
-        """The ledger without these classes' held-out images, and those images."""
-        chosen = torch.tensor([name in classes for name in self.held.labels], dtype=torch.bool)
-        kept, released = (
-            Task(self.held.images[rows], list(compress(self.held.labels, rows))) for rows in (~chosen, chosen)
-        )
-        return replace(self, held=kept), released
+    def regrouped(self, into: Mapping[str, str | None]) -> "Ledger":
+        labels = chain(self.labels.items(), zip(self.named.ids, self.named.labels, strict=True))
+        return self.relabelled({image: into[name] for image, name in labels if name in into})
 
     def state(self, classes: Sequence[str]) -> State:
         columns = {name: column for column, name in enumerate(classes)}
@@ -135,8 +144,8 @@ class Ledger:
         return {
             "ids": torch.from_numpy(ids),
             "labels": torch.tensor([columns[name] for name in self.labels.values()], dtype=torch.int32),
-            "held_images": self.held.images,
-            "held_labels": list(self.held.labels),
+            "held": vars(self.held),
+            "named": vars(self.named),
             "thumbnails": stacked(self.thumbnails.values()),  # These two are of the last ids.
             "likenesses": stacked(self.likenesses.values(), likeness.BYTES),
         }
@@ -150,7 +159,7 @@ class Ledger:
             dict(zip(list(labels)[len(labels) - len(rows) :], map(bytes, rows.numpy()), strict=True))
             for rows in (state["thumbnails"], state["likenesses"])
         )
-        return cls(labels, Task(state["held_images"], state["held_labels"]), thumbnails, likenesses)
+        return cls(labels, Sample(**state["held"]), Sample(**state["named"]), thumbnails, likenesses)
 
 
 def _by_class(items: Sequence[Item]) -> dict[str, list[Item]]:

@@ -3,19 +3,33 @@
 import re
 from ast import literal_eval
 
-from esa.engine.state import State
+from esa.classifier.sample import Sample
+from esa.classifier.trials import as_state, no_trials
+from esa.data.dataset import image_id
 from esa.images import likeness
 from esa.images.scenes import stacked
+from esa.plumbing.statefile import State
 
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 
 
 def migrated(saved: State) -> State:
-    if saved["model_format"] >= 3:
-        return saved
-    # Version 1 has no scale, and must go on reading images as it did. Some files hold an "unfamiliar_above",
-    # which is a level of another measure.
-    saved = {"history": [], "scale": None, "scale_is_settled": True, "strange_above": None} | saved
+    for version, step in ((3, _to_version_3), (4, _to_version_4)):
+        saved = step(saved) if saved["model_format"] < version else saved
+    return saved
+
+
+def _to_version_4(saved: State) -> State:
+    """Any level of unfamiliarity is that of another measure. The held-out images give a new one."""
+    ledger = saved["ledger"]
+    ids = [image_id(each.transpose(1, 2, 0)) for each in ledger["held_images"].numpy()]
+    ledger |= {"held": vars(Sample(ids, ledger["held_labels"], ledger["held_images"])), "named": vars(Sample())}
+    return saved | {"calibration": {"temperature": saved["temperature"]}, "past": as_state(no_trials())}
+
+
+def _to_version_3(saved: State) -> State:
+    # Version 1 has no scale, and must go on reading images as it did.
+    saved = {"history": [], "scale": None, "scale_is_settled": True} | saved
     saved["ledger"] = {"thumbnails": stacked([]), "likenesses": stacked([], likeness.BYTES)} | saved["ledger"]
     if saved["weights"]:
         saved["settings"] |= {"own_conventions": False}

@@ -2,13 +2,15 @@
 
 import shutil
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from esa.engine.state import Damaged, State, checksum_in, load_state, save_state
 from esa.plumbing.files import PathLike, atomic, check_format, check_writable, copy_permissions, locked
+from esa.plumbing.statefile import Damaged, State, checksum_in, read_state
 
-FORMAT = 3
+FORMAT = 4
+HISTORY = ["date", "what", "classes", "images"]
 
 
 class ModelFiles:
@@ -26,12 +28,13 @@ class ModelFiles:
         file = Path(path).expanduser().resolve()
         self._seen[file] = checksum_in(file)
 
-    def read(self, path: Path) -> State:
+    def read(self, path: Path, reader: Callable[[Path], State] = read_state) -> State:
+        """By default the tensors stay bytes, which needs no torch."""
         if not path.is_file():
             raise FileNotFoundError(f"There is no model file at {path}.")
         self.watch(path)  # First, so that a save in between counts as a change.
         try:
-            saved = load_state(path)
+            saved = reader(path)
         except Damaged as error:
             advice = " The command esa undo brings back the model before it." if last_of(path).exists() else ""
             raise Damaged(f"{error}.{advice}") from None
@@ -43,6 +46,8 @@ class ModelFiles:
 
     def write(self, content: State, path: Path) -> None:
         """If this raises an error, the model and what `undo` would bring back are as they were."""
+        from esa.engine.state import save_state  # It loads torch.
+
         file = check_writable(path)
         file.parent.mkdir(parents=True, exist_ok=True)
         with locked(file), ExitStack() as keeping:
@@ -93,7 +98,7 @@ def check_undo(path: Path) -> State | None:
         raise ValueError(
             f"There is nothing to undo in {path}. Only the last change can be, if the command made it."
         )
-    load_state(last_of(path))  # A damaged copy must not replace a whole model.
+    read_state(last_of(path))  # A damaged copy must not replace a whole model.
     return newer
 
 

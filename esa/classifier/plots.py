@@ -1,6 +1,8 @@
 """The pictures of an evaluation. Class names stay text, whatever signs they hold."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,12 @@ PER_ROW = 6
 
 def _short(name: str) -> str:
     return name if len(name) <= 22 else f"{name[:21]}…"
+
+
+def _ending(name: str) -> str:
+    """Cameras number their files at the end."""
+    name = name.encode(errors="replace").decode()
+    return name if len(name) <= 84 else f"…{name[-83:]}"
 
 
 def confusion(counts: pd.DataFrame) -> Figure:
@@ -38,11 +46,12 @@ def confusion(counts: pd.DataFrame) -> Figure:
 
 def errors(table: pd.DataFrame, pictures: Mapping[str, np.ndarray]) -> Figure:
     rows = max(1, -(-len(pictures) // PER_ROW))
-    figure = Figure((1.9 * PER_ROW, 0.4 + 2.1 * rows), layout="constrained")
+    figure = Figure((1.9 * PER_ROW, 0.4 + 2.4 * rows), layout="constrained")
     figure.suptitle("The most confident errors" if pictures else "No errors")
     for place, (path, truth, label, confidence) in enumerate(table.head(len(pictures)).to_numpy(), 1):
         axes = figure.add_subplot(rows, PER_ROW, place)
         axes.imshow(pictures[path])
         axes.set_title(f"is {_short(truth)}\nnot {_short(label)}, {confidence:.0%}", size=8, parse_math=False)
-        axes.set_axis_off()
+        axes.set(xticks=[], yticks=[])
+        axes.set_xlabel(fill(_ending(Path(path).name), 28), size=7, parse_math=False)
     return figure

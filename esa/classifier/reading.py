@@ -13,6 +13,7 @@ from esa.images.decoding import decoded, decoded_formerly, scale_of
 from esa.images.depth import Scale
 from esa.images.pictures import FORMER, SIDE, View, view_of
 from esa.images.suitability import check_alignable, check_brightness
+from esa.stems import mobilenet
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Reading:
     def of(cls, settings: Learner.Settings) -> "Reading":
         values = dict(settings)
         usual = values["resolution"] if values.get("weights") else SIDE
+        usual = max(usual, mobilenet.SIDE) if values.get("mobilenet") else usual
         return cls(settings.image_side or usual, settings.align_objects)
 
     @classmethod
@@ -55,6 +57,11 @@ class Reading:
 
     def pixels(self, path: Path) -> np.ndarray:
         return self.view(self.decoded(path)).pixels
+
+    def picture(self, path: Path, side: int) -> Image.Image:
+        """For a person to look at: whole, and no larger than `side`."""
+        (picture := decoded(path, side // 4, self.scale)).thumbnail((side, side))
+        return picture
 
     def former_pixels(self, path: Path) -> list[np.ndarray]:
         """Those that a model before version 3 may know the file by."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from esa.engine.learner import Learner
-from esa.methods.slda import CHUNK, SLDA
+from esa.methods.slda import SLDA
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,18 +44,27 @@ def closed_form(learner: Learner, wish: str) -> SLDA:
     return learner
 
 
-def move(learner: SLDA, images: Tensor, old: Sequence[str], new: Sequence[str]) -> None:
-    """Count learned images towards other classes."""
-    learner.classes = learner.classes + sorted(set(new) - set(learner.classes))
+def move(learner: SLDA, features: Tensor, old: Sequence[str], new: Sequence[str] | None) -> None:
+    """Count learned images towards other classes, or towards none."""
+    learner.classes = learner.classes + sorted(set(new or ()) - set(learner.classes))
     novel, columns = len(learner.classes) - len(learner.sums), {name: at for at, name in enumerate(learner.classes)}
     learner.sums = F.pad(learner.sums, (0, 0, 0, novel))
     learner.counts = F.pad(learner.counts.sum(0, keepdim=True), (0, novel))
-    for start in range(0, len(images), CHUNK):
-        features = learner.encode(images[start : start + CHUNK]).float()
-        for names, sign in ((old, -1), (new, 1)):
-            rows = torch.tensor([columns[name] for name in names[start : start + CHUNK]])
-            learner.sums.index_add_(0, rows, features, alpha=sign)
+    for names, sign in ((old, -1), (new, 1)):
+        if names:
+            rows = torch.tensor([columns[name] for name in names])
+            learner.sums.index_add_(0, rows, features.float(), alpha=sign)
             learner.counts += sign * rows.bincount(minlength=len(columns))
+
+
+def unlearn(learner: SLDA, features: Tensor, labels: Sequence[str]) -> None:
+    move(learner, features, labels, None)
+    _leave_the_moment(learner, features.float())
+    regroup(learner, {})
+
+
+def _leave_the_moment(learner: SLDA, rows: Tensor) -> None:
+    learner.moment = torch.from_numpy(lapack.ssfrk(*rows.T.shape, -1, rows.numpy().T, 1, learner.moment.numpy()))
 
 
 def regroup(learner: SLDA, into: Mapping[str, str | None]) -> None:
@@ -64,8 +73,7 @@ def regroup(learner: SLDA, into: Mapping[str, str | None]) -> None:
     targets = [into.get(name, name) if size else None for name, size in zip(learner.classes, sizes, strict=True)]
     if dropped := [at for at, name in enumerate(targets) if name is None and sizes[at]]:
         # Their means leave the moment. Their scatter cannot, without the images.
-        means = (learner.sums[dropped] / sizes[dropped, None].sqrt()).numpy().T
-        learner.moment = torch.from_numpy(lapack.ssfrk(*means.shape, -1, means, 1, learner.moment.numpy()))
+        _leave_the_moment(learner, learner.sums[dropped] / sizes[dropped, None].sqrt())
     kept = [at for at, name in enumerate(targets) if name is not None]
     learner.classes = list(dict.fromkeys(name for name in targets if name is not None))
     columns = {name: at for at, name in enumerate(learner.classes)}

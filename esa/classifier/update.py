@@ -6,13 +6,21 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from esa.classifier.calibration import Calibration
+from esa.classifier.trials import FEW, Accuracy
+
 FEWEST_EVALUATED = 3
+SAME_FOLDER = "These images come from the same folders as learned ones, so the figure may be too high."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Update:
     """What `Classifier.learn` did. Printing it gives all of this as text."""
 
+    before_learning: Accuracy
+    """The old model's accuracy on the new images of the classes that it knew. `float` gives it in percent."""
+    after_learning: Accuracy
+    """The new model's accuracy on the evaluated images of the classes that it knows."""
     classes: pd.DataFrame
     """A row per class: its status, its new images and total, and its recall in percent before and after."""
     skipped: pd.DataFrame
@@ -24,10 +32,18 @@ class Update:
     held_out: int
     """How many of the new images were kept aside rather than learned."""
     evaluated_on: str
-    calibrated_on: int
-    """The number of held-out images behind the confidences."""
+    changed: bool
+    """Whether it learned any image, or fitted its confidence anew."""
+    calibration: Calibration
+    same_folders: tuple[bool, bool]
+    """For each of the two accuracies, whether its images come from the same folders as learned ones."""
     doubts: Sequence[str] = ()
-    """Sentences on anything else: former class names, nearly black images, or a recall that near-copies flatter."""
+    """Sentences on anything else: former class names, nearly black images, or a figure that near-copies flatter."""
+
+    @property
+    def calibrated_on(self) -> int:
+        """The number of images behind the confidences."""
+        return sum(self.calibration.sources.values())
 
     @property
     def images(self) -> int:
@@ -45,16 +61,29 @@ class Update:
     @property
     def summary(self) -> str:
         """All but the tables."""
-        rough = "" if self.calibrated_on >= 30 else ", so take it as rough"
+        titles = (
+            "this month's images of known classes, before they were learned",
+            f"{self.evaluated_on}, afterwards",
+        )
+        figures = zip(titles, (self.before_learning, self.after_learning), self.same_folders, strict=True)
         lines = [
+            f"Accuracy on {title}: {accuracy}." + f" {SAME_FOLDER}" * same_folder
+            for title, accuracy, same_folder in figures
+            if accuracy.images
+        ]
+        if self.images and not self.before_learning.images:
+            lines.insert(
+                0, "Accuracy on this month's images before they were learned: none, as every class is new."
+            )
+        lines += [
             f"New images: {self.images:,}, of which {self.held_out:,} held out.",
             f"Already known: {self.repeats:,}. Skipped: {len(self.skipped):,}.",
             f"New classes: {', '.join(self.new_classes) or 'none'}.",
             f"Returning classes: {', '.join(self.returning_classes) or 'none'}.",
             *name_warnings(self.similar_names),
-            f"Recall is measured on {self.evaluated_on}.",
             *self.doubts,
-            f"Confidence is calibrated on {self.calibrated_on:,} held-out images{rough}.",
+            *self.calibration.sentences,
+            f"Recall is measured on {self.evaluated_on}.",
         ]
         return "\n".join(lines)
 
@@ -67,21 +96,20 @@ def name_warnings(pairs: Iterable[tuple[str, str]]) -> list[str]:
     return [f"{one!r} looks like {other!r}, and counts as another class." for one, other in pairs]
 
 
-def copy_warnings(copies: int, evaluated: int) -> list[str]:
+def copy_warnings(copies: int, evaluated: int, which: str) -> list[str]:
     """Among different images, a few pass for near-copies too."""
     if copies <= evaluated // 5:
         return []
-    share = f"{copies:,} of the {evaluated:,} evaluated images"
-    return [f"About {share} are near-copies of learned ones, so recall may be too high."]
+    share = f"{copies:,} of {which} {evaluated:,} images"
+    return [f"About {share} are near-copies of learned ones, so their accuracy may be too high."]
 
 
 def class_table(
-    before: Counter[str], after: Counter[str], truth: Sequence[str], old: Sequence[str], new: Sequence[str]
+    before: Counter[str], after: Counter[str], truth: Sequence[str], *answers: pd.DataFrame, same_folder: bool
 ) -> pd.DataFrame:
-    """From each class's images before and after, and the old and the new model's answers to the `truth`."""
-    asked = Counter(truth)
-    hits = [Counter(name for name, said in zip(truth, each, strict=True) if name == said) for each in (old, new)]
-    rows = {}
+    """From each class's images before and after, and the old and the new model's `answers` to the `truth`."""
+    asked, rows = Counter(truth), {}
+    hits = [Counter(each["truth"][each["truth"] == each["label"]]) for each in answers]
     for name in sorted({*after, *asked}):
         added, enough = after[name] - before[name], asked[name] >= FEWEST_EVALUATED
         status = ("returning" if added else "absent") if before[name] else ("new" if added else "not learned")
@@ -89,6 +117,7 @@ def class_table(
             100 * right[name] / asked[name] if enough and met[name] else float("nan")
             for right, met in zip(hits, (before, after), strict=True)
         ]
-        rows[name] = (status, added, after[name], asked[name], *recalls, "" if enough else "too few to evaluate")
+        marks = ", ".join(["few images"] * (asked[name] < FEW) + ["same folder"] * same_folder)
+        rows[name] = (status, added, after[name], asked[name], *recalls, marks if enough else "too few to evaluate")
     columns = ["status", "images", "total", "evaluated", "recall_before", "recall_after", "note"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("class")

@@ -11,9 +11,19 @@ import torch
 from torch import Tensor
 
 from esa.plumbing.files import atomic, cache_folder
-from esa.stems.hub import is_needed, local_folder
+from esa.stems.hub import Unavailable, is_needed, local_folder
+from esa.stems.mobilenet import MobileNetStem
 
 Files = dict[str, Tensor]
+
+
+def check_mobilenet(source: str) -> None:
+    """Fetch its weights before any image is read. Once the model has learned, they are part of its state."""
+    try:
+        MobileNetStem(source).fit()
+    except Unavailable as error:
+        advice = 'Without a network, start the model with --backbone patches, or backbone="patches".'
+        raise Unavailable(f"{str(error).rstrip('.')}. {advice}") from None
 
 
 def pack(weights: str) -> Files:

@@ -15,9 +15,10 @@ from torch.nn import functional as F
 from esa.checks import Count, added, explain, unknown
 from esa.data.catalog import ByRecipe, Entry
 from esa.data.dataset import Images
-from esa.engine.state import Damaged, State, count_bytes, load_state, save_state
+from esa.engine.state import State, count_bytes, load_state, save_state
 from esa.hardware import pick_device
 from esa.plumbing.files import PathLike
+from esa.plumbing.statefile import Damaged
 from esa.streams import seeded
 
 
@@ -146,14 +147,19 @@ class Learner(ABC):
         self.image_shape = self.image_shape or list(task.images.shape[1:])
         if task.images.dtype != torch.uint8 or list(task.images.shape[1:]) != self.image_shape:
             raise ValueError(f"A task's images should be uint8, each of shape {self.image_shape}.")
-        novel = sorted(set(task.labels) - set(self.classes))
-        self.classes = self.classes + novel
-        columns = {name: column for column, name in enumerate(self.classes)}
-        labels = torch.tensor([columns[name] for name in task.labels])
-        counts = labels.bincount(minlength=len(self.classes))
-        self.counts = torch.cat([F.pad(self.counts, (0, len(novel))), counts[None]])
+        labels = self.count_in(task.labels)
         with self._settings_of_the_task(), seeded(self.seed, "task", len(self.counts)):
             self.update(task.images, labels)
+
+    def count_in(self, names: Sequence[str]) -> Tensor:
+        """Add a task with these labels to `classes` and `counts`, and give their positions in `classes`."""
+        novel = sorted(set(names) - set(self.classes))
+        self.classes = self.classes + novel
+        columns = {name: column for column, name in enumerate(self.classes)}
+        labels = torch.tensor([columns[name] for name in names])
+        counts = labels.bincount(minlength=len(self.classes))
+        self.counts = torch.cat([F.pad(self.counts, (0, len(novel))), counts[None]])
+        return labels
 
     @contextmanager
     def _settings_of_the_task(self) -> Iterator[None]:

@@ -86,7 +86,7 @@ class Stemmed(Learner):
             borrowed = PretrainedStem(
                 settings.weights, settings.resolution, self.device, settings.layers, settings.own_conventions
             )
-            stem = JoinedStem(stem, borrowed) if stem else borrowed
+            stem = JoinedStem(own=stem, pretrained=borrowed) if stem else borrowed
         self.stem, self._caches = stem and stem.to(self.device), {}
 
     def encode(self, images: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from esa.checks import PositiveCount, checked
 from esa.images.levels import check_level
 from esa.images.lists import listed
 from esa.images.names import LEFT_BY_SYSTEMS, TO_REVIEW, class_name, class_of_folder, spellings
-from esa.plumbing.files import PathLike
+from esa.plumbing.files import PathLike, existing
 
 
 def visible(folder: Path) -> list[Path]:
@@ -22,12 +22,6 @@ def _files(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     elif (real := path.resolve()) not in above:  # A link may lead back up.
         for each in visible(path):
             yield from _files(each, (*above, real))
-
-
-def _existing(source: PathLike) -> Path:
-    if not (path := Path(source).expanduser()).exists() or source == "":
-        raise FileNotFoundError(f"There is no folder or file at {str(source)!r}.")
-    return path
 
 
 def _in_class_folders(root: Path, known: dict[str, str], level: int | None) -> list[tuple[Path, str]]:
@@ -51,14 +45,14 @@ def labelled_files(
 
     In a folder, the classes lie `level` folders down, or as far as a branch goes. In a list, `columns` name theirs.
     """
-    path, spelled, level = _existing(source), spellings(known), checked("level", level, PositiveCount | None)
+    path, spelled, level = existing(source), spellings(known), checked("level", level, PositiveCount | None)
     listing = _in_class_folders(path, spelled, level) if path.is_dir() else listed(path, True, columns)
     return [(file, spelled.get(name := class_name(label), name)) for file, label in listing]
 
 
 def unlabelled_files(source: PathLike, columns: str | None = None) -> list[Path]:
     """The files in a folder and below it, those that a CSV file lists, or one file."""
-    path = _existing(source)
+    path = existing(source)
     if path.is_file() and (columns or path.suffix.lower() in (".csv", ".tsv")):
         return [file for file, _ in listed(path, False, columns)]
     return list(_files(path))

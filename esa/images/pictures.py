@@ -60,7 +60,7 @@ def view_of(picture: Image.Image, size: tuple[int, int], aligned: bool = False, 
     if not aligned:
         return View(np.asarray(whole := rules.squeezed(picture, size)), whole)
     whole, aspect = rules.squeezed(picture, (OVERSAMPLING * max(size),) * 2), picture.width / picture.height
-    pixels = align(torch.from_numpy(np.array(whole)).permute(2, 0, 1), torch.tensor(aspect))
+    pixels = align(torch.from_numpy(np.asarray(whole).transpose(2, 0, 1).copy()), torch.tensor(aspect))
     return View(pixels.permute(1, 2, 0).contiguous().numpy(), whole)
 
 

@@ -13,12 +13,17 @@ NEIGHBOURS = 30
 NEAR = 0.35
 NEAR_IN_A_LONG_BURST = 0.15
 MOST_TRIES = 1000
+BLANK = 2  # Grey levels.
 
 
 def thumbnail(pixels: np.ndarray) -> bytes:
     """8 × 8 grey values of an image given as height × width × channels."""
     picture = Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
     return picture.resize((SIDE, SIDE), Image.Resampling.BOX).convert("L").tobytes()
+
+
+def is_blank(thumbnail: bytes) -> bool:
+    return max(thumbnail) - min(thumbnail) <= BLANK
 
 
 def stacked(thumbnails: Iterable[bytes], size: int = SIDE * SIDE) -> Tensor:

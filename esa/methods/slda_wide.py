@@ -2,12 +2,14 @@
 
 from pydantic import Field
 
-from esa.checks import PositiveCount
+from esa.checks import PositiveCount, added
 from esa.data.catalog import ByRecipe
 from esa.engine.learner import Setup
 from esa.engine.stemmed import Stemmed
 from esa.methods.slda import SLDA
-from esa.stems import pretrained, two_layers
+from esa.stems import mobilenet, pretrained, two_layers
+from esa.stems.joined import JoinedStem
+from esa.stems.stem import Stem
 from esa.stems.two_layers import TwoLayerStem
 
 
@@ -20,6 +22,8 @@ class WideSLDA(SLDA):
     class Settings(SLDA.Settings):
         filters: PositiveCount = Field(192, le=384)
         """The first layer's filters. The second has five times as many. Bytes grow with their square."""
+        mobilenet: str = added("")
+        """MobileNetV3-large's weights, by their name on the Hugging Face hub or their folder, to join the stem."""
 
         def idle(self) -> dict[str, str]:
             return Stemmed.Settings.idle(self)
@@ -32,9 +36,12 @@ class WideSLDA(SLDA):
 
     @classmethod
     def stem_revision(cls, settings: Settings) -> int:
-        return two_layers.REVISION + (pretrained.revision_for(settings.weights) - 1 if settings.weights else 0)
+        raised = pretrained.revision_for(settings.weights) - 1 if settings.weights else 0
+        return two_layers.REVISION + raised + (mobilenet.REVISION - 1 if settings.mobilenet else 0)
 
-    def own_stem(self) -> TwoLayerStem:
-        return TwoLayerStem(
-            self.image_shape[0], self.settings.filters, self.settings.mirror, self.settings.align_objects
-        )
+    def own_stem(self) -> Stem:
+        settings = self.settings
+        own = TwoLayerStem(self.image_shape[0], settings.filters, settings.mirror, settings.align_objects)
+        if not settings.mobilenet:
+            return own
+        return JoinedStem(own=own, mobilenet=mobilenet.MobileNetStem(settings.mobilenet, settings.align_objects))

@@ -29,7 +29,7 @@ SCALARS: dict[str, Any] = {
     "baselines": bool,
     "power": FiniteFloat,
     "method": str | None,
-    "backbone": str,
+    "backbone": str | None,
     "hold_out": Count,
     "level": PositiveCount | None,
     "columns": str | None,

@@ -43,6 +43,12 @@ def version_of(path: Path) -> tuple[int, ...] | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
+def existing(source: PathLike) -> Path:
+    if not (path := Path(source).expanduser()).exists() or source == "":
+        raise FileNotFoundError(f"There is no folder or file at {str(source)!r}.")
+    return path
+
+
 def check_writable(path: PathLike) -> Path:
     """The file that `path` leads to. Call this before long work whose result goes there."""
     target = Path(path).resolve()

@@ -37,8 +37,9 @@ def identify(experiment: Experiment, fingerprint: str | None = None) -> Identity
     settings = resolved.model_dump()
     if is_file(network := str(settings.get("network"))):
         settings["network"] = source_digest(source_of(network))
-    if content := folder_digest(settings.get("weights", "")):
-        settings["weights"] = content
+    for source in ("weights", "mobilenet"):
+        if content := folder_digest(settings.get(source, "")):
+            settings[source] = content
     name, method = experiment.method, find_method(experiment.method)
     revision: object = method.revision
     if is_file(name):  # Its text, and the methods that it builds on. Its place does not matter.

@@ -1,6 +1,8 @@
 """A pretrained model's files, on the Hugging Face hub or in a folder."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -36,13 +38,29 @@ def local_folder(weights: str) -> Path:
     """Where a model's files are, all of one revision. They are fetched from the hub if need be."""
     if Path(weights).is_dir():
         return Path(weights)
-    try:
-        from huggingface_hub import snapshot_download
-        from huggingface_hub.errors import LocalEntryNotFoundError
-    except ImportError:
-        raise ImportError(NEEDS_THE_EXTRA) from None
-    try:
+    from huggingface_hub import snapshot_download
+
+    with _fetching(weights):
         return Path(snapshot_download(weights, allow_patterns=list(NEEDED)))
+
+
+def local_file(weights: str, name: str) -> Path:
+    """One of a model's files. Once it has been fetched, the hub is not asked again."""
+    if Path(weights).is_dir():
+        return Path(weights, name)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    with _fetching(weights):
+        cached = try_to_load_from_cache(weights, name)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(weights, name))
+
+
+@contextmanager
+def _fetching(weights: str) -> Iterator[None]:
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    try:
+        yield
     except LocalEntryNotFoundError as error:
         raise Unavailable(
             f"The weights {weights!r} are not on this machine, which is offline or cannot reach the hub: "

@@ -1,32 +1,35 @@
-"""A stem of our own and a pretrained one, side by side."""
+"""Several stems side by side."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from esa.stems.pretrained import PretrainedStem
 from esa.stems.stem import Stem
 
 
 class JoinedStem(Stem):
-    def __init__(self, own: Stem, pretrained: PretrainedStem) -> None:
+    def __init__(self, **stems: Stem) -> None:
         super().__init__()
-        self.own, self.pretrained, self.width = own, pretrained, own.width + pretrained.width
+        self._stems, self.width = stems, sum(stem.width for stem in stems.values())
+        for name, stem in stems.items():
+            self.add_module(name, stem)
 
     @property
     def parts(self) -> list[Stem]:
-        return [self.own, self.pretrained]
+        return [part for stem in self._stems.values() for part in stem.parts]
 
     @property
     def variant(self) -> str:
-        return f"{self.own.variant} beside {self.pretrained.variant}"
+        return " beside ".join(part.variant for part in self.parts)
 
     def fit(self, images: Tensor) -> None:
-        self.own.fit(images)
+        for part in self.parts:
+            part.fit(images)
 
     def load_state_dict(self, state_dict: Any, *arguments: Any, **keywords: Any) -> Any:
-        self.pretrained.load_state_dict({"digest": state_dict["pretrained.digest"]})  # It refuses other weights.
+        if pretrained := self._stems.get("pretrained"):  # It refuses other weights.
+            pretrained.load_state_dict({"digest": state_dict["pretrained.digest"]})
         return super().load_state_dict(state_dict, *arguments, **keywords)
 
     def forward(self, images: Tensor) -> Tensor:
