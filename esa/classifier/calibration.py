@@ -11,11 +11,10 @@ from torch import Tensor
 
 from esa.classifier import confidence
 from esa.classifier.judge import Judge, Verdicts
-from esa.classifier.trials import FEW, GAPS, IF_UNMET, STRANGENESS, together
+from esa.classifier.trials import FEW, GAPS, IF_UNMET, together
 
 FLAGGED = 0.05
-# The misfit flags that share of known images. The distance is for what lies well beyond nearly all of them.
-MARGINS = (1, 1.25)
+MARGIN = 1.4  # The misfit flags that share of known images. The distance is for what lies well beyond them.
 FEWEST_FOR_A_LEVEL = 2
 NAMED, LATER, HELD, IN_TURN, LEARNED = "named", "later", "held", "in turn", "learned"
 SOURCES = {
@@ -37,6 +36,10 @@ def enough_of(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return trials
 
 
+def _passed_by_few(values: pd.Series) -> float:
+    return float(np.quantile(values, 1 - FLAGGED, method="weibull"))
+
+
 @dataclass(frozen=True)
 class Calibration:
     temperature: float = 1.0
@@ -47,16 +50,17 @@ class Calibration:
     sources: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def fitted(cls, trials: pd.DataFrame) -> "Calibration":
+    def fitted(cls, judge: Judge, trials: pd.DataFrame, own: pd.DataFrame) -> "Calibration":
+        """`own` are trials of this very model, if it has enough. An earlier one's distances are far longer."""
         right = torch.tensor((trials["truth"] == trials["label"]).tolist())
-        temperature = confidence.fit_temperature(torch.tensor(trials[GAPS].to_numpy()), right)
+        temperature = judge.scale * confidence.fit_temperature(torch.tensor(trials[GAPS].to_numpy()), right)
         sources = dict(Counter(trials["source"]))
         if len(trials) < FEWEST_FOR_A_LEVEL or LEARNED in sources:
             return cls(temperature, sources=sources)
-        levels = np.quantile(trials[STRANGENESS], 1 - FLAGGED, axis=0, method="weibull") * MARGINS
+        levels = [_passed_by_few(trials["misfit"]), MARGIN * _passed_by_few(own["distance"])]
         unmet = trials.dropna(subset=IF_UNMET)
         caught = (unmet[IF_UNMET] > levels).any(axis=1).groupby(unmet["truth"]).mean()
-        return cls(temperature, levels.tolist(), float(caught.mean()) if len(caught) else None, sources)
+        return cls(temperature, levels, float(caught.mean()) if len(caught) else None, sources)
 
     def unfamiliar(self, judge: Judge, verdicts: Verdicts) -> Tensor:
         strange = judge.strangeness(verdicts) > torch.tensor(self.levels or torch.inf)

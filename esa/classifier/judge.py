@@ -31,6 +31,8 @@ class Judge:
         """`dropped` gives the mean features of classes that the learner no longer has."""
         self.learner = learner
         self._bars, self._runner_up = torch.ones(len(learner.classes)), 1.0
+        self.scale = 1.0
+        """A usual score. SLDA's shrink as it learns, and in this unit a model's trials hold for the next one."""
         if isinstance(learner, SLDA):
             sizes = learner.counts.sum(0)[:, None]
             self._factor, self._centre = learner.factor(), learner.sums.sum(0) / sizes.sum()
@@ -39,6 +41,7 @@ class Judge:
             self._means, self._dropped = means.split([len(sizes), len(dropped)])
             if len(sizes) > 1:  # The images of a class that lies far from the rest fit it more closely.
                 self._bars, self._runner_up = self._means.norm(dim=1).sqrt().clamp_min(1e-6), RUNNER_UP
+                self.scale = float(F.linear(learner.sums / sizes, *self._head).diagonal().mean().clamp_min(1e-6))
 
     def _whitened(self, features: Tensor) -> Tensor:
         centred = ((features - self._centre) * self.learner.counts.sum().sqrt()).numpy().T

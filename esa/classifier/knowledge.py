@@ -1,7 +1,7 @@
 """All that a classifier has learned. Each change gives a copy, so that a failed one leaves nothing behind."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from itertools import compress
@@ -60,21 +60,16 @@ class Knowledge:
         is_near = past["classes"].between(classes / 2, 2 * classes, "neither")
         return past[is_near & (3 * past["images"] >= int(self.learner.counts.sum()))]
 
-    def trials(self, judge: Judge) -> pd.DataFrame:
-        """The least flattering trials that it has."""
+    def trials(self, judge: Judge) -> list[pd.DataFrame]:
+        """Its trials by source, the least flattering first."""
+        named, held = trials.tried(judge, self.ledger.named, NAMED), trials.tried(judge, self.ledger.held, HELD)
+        return [named, self.recent(LATER), held, self.recent(IN_TURN)]
 
-        def in_order() -> Iterator[pd.DataFrame]:
-            yield trials.tried(judge, self.ledger.named, NAMED)
-            yield self.recent(LATER)
-            yield trials.tried(judge, self.ledger.held, HELD)
-            yield self.recent(IN_TURN)
-
-        return enough_of(in_order())
-
-    def calibrated(self, judge: Judge | None = None) -> "Knowledge":
-        if len(found := self.trials(judge or self.judge())):
-            return replace(self, calibration=Calibration.fitted(found))
-        return replace(self, calibration=Calibration(self.calibration.temperature))
+    def calibrated(self, judge: Judge) -> "Knowledge":
+        named, later, held, in_turn = self.trials(judge)
+        if not len(found := enough_of([named, later, held, in_turn])):
+            return replace(self, calibration=Calibration(self.calibration.temperature))
+        return replace(self, calibration=Calibration.fitted(judge, found, enough_of([named, held, in_turn, later])))
 
     def corrected(self, intake: Intake, items: Sequence[Item]) -> "Knowledge":
         """`items` are images that it has met, under their right labels."""
@@ -89,7 +84,7 @@ class Knowledge:
         if released := ledger.held.where(name not in learner.classes for name in ledger.held.labels):
             ledger = replace(ledger, held=ledger.held.relabelled(dict.fromkeys(released.ids)))
             features.add(learner, features.encoded(learner, released.inputs), released.labels)
-        return self._revised(learner, ledger, {}).calibrated()
+        return (knowledge := self._revised(learner, ledger, {})).calibrated(knowledge.judge())
 
     def regrouped(self, into: Mapping[str, str | None]) -> "Knowledge":
         """With classes renamed, merged into others, or dropped where they map to None."""

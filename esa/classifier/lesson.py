@@ -10,7 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from esa.classifier import features, revising
-from esa.classifier.calibration import HELD, IN_TURN, LATER, LEARNED, NAMED, Calibration
+from esa.classifier.calibration import HELD, IN_TURN, LATER, LEARNED, NAMED, Calibration, enough_of
 from esa.classifier.intake import Intake, Item
 from esa.classifier.judge import Judge
 from esa.classifier.knowledge import Knowledge, copy_of
@@ -92,11 +92,11 @@ class Lesson:
                 knowledge = replace(knowledge, ledger=replace(knowledge.ledger, named=Sample()))
         learned = tried(judge, self._taught.first(FEW), LEARNED)  # It also shows whether training diverged.
         for fold in range(FOLDS if isinstance(knowledge.learner, SLDA) else 0):
-            if len(knowledge.trials(judge)) < FEW:
+            if len(enough_of(knowledge.trials(judge))) < FEW:
                 knowledge = replace(knowledge, past=together([self._left_out(fold), knowledge.past]))
         knowledge = knowledge.calibrated(judge)
         if not knowledge.calibration.sources and len(learned):
-            knowledge = replace(knowledge, calibration=Calibration.fitted(learned))
+            knowledge = replace(knowledge, calibration=Calibration.fitted(judge, learned, learned))
         if self.month.items or knowledge.calibration != self.before.calibration:
             self.knowledge = knowledge
         else:

@@ -14,7 +14,7 @@ from esa.plumbing.statefile import State
 
 RIVALS = 20
 GAPS = [f"gap_{rank}" for rank in range(RIVALS)]
-"""How far each of the best scores lies below the first."""
+"""How far each of the best scores lies below the first, in the judge's scale."""
 TEXT = ["id", "truth", "label", "source"]
 STRANGENESS, IF_UNMET = ["misfit", "distance"], ["misfit_if_unmet", "distance_if_unmet"]
 NUMBERS = ["classes", "images", *STRANGENESS, *IF_UNMET, *GAPS]
@@ -32,7 +32,9 @@ def tried(judge: Judge, sample: Sample, source: str) -> pd.DataFrame:
     if scores.isnan().any():
         raise ValueError("Training diverged, and nothing was changed. Try a lower lr, or the default method.")
     best, own = scores.topk(min(RIVALS, len(classes))), torch.tensor([columns[name] for name in sample.labels])
-    gaps = F.pad(best.values - best.values[:, :1], (0, RIVALS - best.values.shape[1]), value=-torch.inf)
+    gaps = F.pad(
+        (best.values - best.values[:, :1]) / judge.scale, (0, RIVALS - best.values.shape[1]), value=-torch.inf
+    )
     if_unmet = judge.strangeness(verdicts, own) if len(classes) > 2 else torch.full((len(own), 2), torch.nan)
     sizes = torch.tensor([len(classes), judge.learner.counts.sum()]).expand(len(sample), 2)
     numbers = torch.column_stack([sizes, judge.strangeness(verdicts), if_unmet, gaps])
