@@ -63,9 +63,8 @@ def test_the_manuals_snippet_scores_another_frameworks_predictions(tmp_path, mon
     assert len(run.accuracy_by_task) == 5 and 70 < run.accuracy < 90
 
 
-def test_the_manuals_snippet_learns_two_months(tmp_path, monkeypatch):
+def test_the_manuals_snippet_learns_two_months(tmp_path, monkeypatch, offline_default):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(esa.classifier.classifier, "best_method", lambda _: "slda_small")
     for seed, (name, sizes) in enumerate({"2025-01": {"a0": 20}, "2025-02": {"b1": 20}, "new": {"b1": 2}}.items()):
         write_images(tmp_path / name, sizes, seed)
     assert run_snippet("own_images")["labels"]["label"].tolist() == ["b1", "b1"]

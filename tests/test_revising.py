@@ -10,7 +10,6 @@ import pytest
 from PIL import Image
 
 import esa
-from esa.classifier.model_file import ModelFiles
 from tests.test_deep_pixels import bits, deepen
 from tests.test_docs import run_snippet
 from tests.test_pretrained import save_model
@@ -127,7 +126,9 @@ def test_an_evaluation_gives_each_classs_figures_and_its_pictures(month, fresh, 
     assert Image.open(tmp_path / "report/errors.png").width > 500
 
 
-@pytest.mark.parametrize("kind", ["slda", "slda_wide", "esa", "bic", "tandem", "pretrained", "joined", "default", "aligned"])
+@pytest.mark.parametrize(
+    "kind", ["slda", "slda_wide", "esa", "bic", "tandem", "pretrained", "joined", "default", "aligned"]
+)
 def test_onnxruntime_gives_the_same_labels_from_images_of_any_size(month, fresh, tmp_path, kind, offline_default):
     if kind == "pretrained":
         model = esa.Classifier(backbone=save_model(tmp_path / "weights")["weights"], options={"resolution": 28})

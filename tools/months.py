@@ -1,110 +1,128 @@
-"""Learn ZooLake with the `esa` command, each month in a process of its own, and compare with the book's run."""
+"""Learn real streams with the `esa` command, each month in a process of its own, and check its own figures."""
 
-import resource
+import argparse
 import shutil
-import subprocess
-import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.stats import mannwhitneyu
 from torch import Tensor
 
 import esa
-from esa.classifier.judge import Judge
-from esa.data.dataset import Images
-from esa.engine.stemmed import Stemmed
-from esa.images.pictures import SIDE, read_all
+from esa.classifier.features import encoded
+from esa.classifier.trials import Accuracy
 from esa.plumbing.csvfile import write_csv
 from esa.plumbing.files import SHIPPED
 from esa_book.studies.lake import DEFAULT_MODEL
-from tools.sheets import write_sheet
+from tools.field_data import Files, Stream, command, grocery, write_folder, zoolake
 
 EDGES = [0, 0.5, 0.7, 0.9, 0.99, 1]
 
 
-def command(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "esa.classifier.cli", *map(str, arguments), "--strict"], check=True)
+class Job(NamedTuple):
+    title: str
+    stream: Callable[[], Stream]
+    choices: Sequence[str] = ()
+    names_validation: bool = True
 
 
-def write_folder(images: Images, folder: Path) -> Path:
-    assert images.files is not None
-    for file, label in zip(images.files, images.labels, strict=True):
-        (folder / label).mkdir(parents=True, exist_ok=True)
-        shutil.copy(file, folder / label)
-    return folder
+JOBS = {
+    "zoolake": Job("ZooLake", zoolake, ["--options", "align_objects=true"], names_validation=False),
+    "grocery-alone": Job("Grocery", grocery, names_validation=False),
+    "grocery": Job("Grocery, val named", grocery),
+    "grocery-pretrained": Job("The same, pretrained", grocery, ["--backbone", "pretrained"]),
+}
 
 
-def strangeness(model: Path, pixels: Tensor, labels: np.ndarray) -> dict[str, float]:
+def features_of(model: esa.Classifier, files: Files) -> Tensor:
+    pixels = np.stack([model._reading.pixels(path) for path, _ in files])
+    return encoded(model._learner, torch.from_numpy(pixels).permute(0, 3, 1, 2))
+
+
+def on_unmet_classes(model: esa.Classifier, features: Tensor, labels: pd.Series) -> dict[str, float | None]:
     """How well the model tells the classes that it has yet to meet from those that it knows."""
-    knowledge = esa.Classifier.load(model)._knowledge
-    if (known := np.isin(labels, knowledge.learner.classes)).all():
+    if (known := labels.isin(model.classes).to_numpy()).all():
         return {}
-    assert isinstance(knowledge.learner, Stemmed)
-    knowledge.learner.caches_features = True
-    strange = Judge(knowledge.learner)(pixels)[1].numpy()
-    flagged = strange > knowledge.unfamiliar_above
-    auroc = mannwhitneyu(strange[~known], strange[known]).statistic / (known.sum() * (~known).sum())
-    return {"auroc": auroc, "known": flagged[known].mean(), "unmet": flagged[~known].mean()}
-
-
-def calibration(predictions: pd.DataFrame) -> pd.DataFrame:
-    rows = [
-        (f"{band.left:g} to {band.right:g}", len(each), 100 * each["confidence"].mean(), 100 * each["right"].mean())
-        for band, each in predictions.groupby(
-            pd.cut(predictions["confidence"], pd.IntervalIndex.from_breaks(EDGES))
-        )
-        if isinstance(band, pd.Interval)
-    ]
-    return pd.DataFrame(rows, columns=["Confidence", "Images", "Mean confidence (%)", "Right (%)"]).round(1)
-
-
-def write_examples(predictions: pd.DataFrame) -> None:
-    """Drawn at random, right or wrong: four familiar images with different labels, and an unfamiliar one."""
-    drawn = predictions.sample(frac=1, random_state=1)
-    familiar = drawn[~drawn["unfamiliar"]].drop_duplicates("label").head(4)
-    titled = [(f"{row.label}\n{row.confidence:.0%}", Path(str(row.path))) for row in familiar.itertuples()]
-    write_sheet("labelled.jpg", [*titled, ("unfamiliar\n", Path(drawn["path"][drawn["unfamiliar"]].iloc[0]))])
-
-
-def main(folder: Path) -> None:
-    book, data = esa.run(DEFAULT_MODEL), esa.load_dataset("zoolake")
-    assert data.test.files is not None
-    pixels = Tensor(read_all(data.test.files, SIDE, aligned=True)).byte().permute(0, 3, 1, 2)
-    model, output, after_each = folder / "model.esa", folder / "labels.csv", []
-    for month in esa.make_split(data):
-        start = [] if model.exists() else ["--new", "--options", "align_objects=true"]
-        command("learn", model, write_folder(month, folder / "month"), *start)
-        shutil.rmtree(folder / "month")
-        after_each.append(strangeness(model, pixels, data.test.labels))
-    command("predict", model, write_folder(data.test, folder / "test"), "--output", output)
-
-    predictions = pd.read_csv(output)
-    truth = predictions["path"].map(lambda path: Path(path).parent.name)
-    predictions["right"] = predictions["label"] == truth
-    accuracy, recall = 100 * predictions["right"].mean(), 100 * predictions["right"].groupby(truth).mean().mean()
-    strange, usage = pd.DataFrame(after_each).dropna(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    summary = {
-        "Accuracy, and that of the book's run": f"{accuracy:.1f}% and {book.accuracy:.1f}%",
-        "Mean recall, and that of the book's run": f"{recall:.1f}% and {book.mean_recall:.1f}%",
-        "Flagged as unfamiliar, of known classes": f"{strange['known'].mean():.1%}",
-        "Flagged as unfamiliar, of classes still to come": f"{strange['unmet'].mean():.1%}",
-        "AUROC, and its range over the months": "{:.2f} ({:.2f} to {:.2f})".format(
-            *strange["auroc"].agg(["mean", "min", "max"])
-        ),
-        "Processor time for all 24 calls": f"{(usage.ru_utime + usage.ru_stime) / 60:.0f} minutes",
-        "Peak memory": f"{usage.ru_maxrss / (1e9 if sys.platform == 'darwin' else 1e6):.1f} GB",
-        "Model file": f"{model.stat().st_size / 1e6:.0f} MB",
+    judge, calibration = model._knowledge.judge(), model._knowledge.calibration
+    flagged = pd.Series(calibration.unfamiliar(judge, verdicts := judge(features)).numpy())
+    misfit = judge.strangeness(verdicts)[:, 0].numpy()
+    return {
+        "auroc": mannwhitneyu(misfit[~known], misfit[known]).statistic / (known.sum() * (~known).sum()),
+        "caught": flagged[~known].groupby(labels).mean().mean(),
+        "expected": calibration.catches,
     }
-    write_csv(pd.DataFrame(summary.items(), columns=["Measurement", "Result"]), SHIPPED / "months.csv")
-    write_csv(calibration(predictions), SHIPPED / "calibration.csv")
-    write_examples(predictions)
-    if abs(accuracy - book.accuracy) > 1:
-        raise SystemExit(f"The command gives {accuracy:.2f}, over a point from the book's {book.accuracy:.2f}.")
+
+
+def replay(job: Job, model: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The test images' predictions after the last month, and a row for each month before the last class came."""
+    stream, folder, after_each, features = job.stream(), model.parent, [], None
+    named = ["--evaluate-on", write_folder(stream.validation, folder / "val")] * job.names_validation
+    for month in stream.months:
+        start = [] if model.exists() else ["--new", *job.choices]
+        command("learn", model, write_folder(month, folder / "month"), *start, *named, "--strict")
+        shutil.rmtree(folder / "month")
+        loaded = esa.Classifier.load(model)
+        features = features_of(loaded, stream.test) if features is None else features
+        after_each.append(on_unmet_classes(loaded, features, pd.Series([label for _, label in stream.test])))
+    command(
+        "predict", model, write_folder(stream.test, folder / "test"), "--output", folder / "labels.csv", "--strict"
+    )
+    predictions = pd.read_csv(folder / "labels.csv")
+    predictions["truth"] = predictions["path"].map(lambda path: Path(path).parent.name)
+    return predictions.assign(right=predictions["label"] == predictions["truth"]), pd.DataFrame(after_each)
+
+
+def summary(predictions: pd.DataFrame, months: pd.DataFrame, model: Path) -> dict[str, str]:
+    return {
+        "Accuracy (%)": f"{float(Accuracy.of(predictions)):.1f}",
+        "Its 95% interval": "{:.1f} to {:.1f}".format(*Accuracy.of(predictions).interval),
+        "Mean recall (%)": f"{100 * predictions.groupby('truth')['right'].mean().mean():.1f}",
+        "Mean confidence (%)": f"{100 * predictions['confidence'].mean():.1f}",
+        "Known images flagged (%)": f"{100 * predictions['unfamiliar'].mean():.1f}",
+        "New classes' images flagged (%)": f"{100 * months['caught'].mean():.0f}",
+        "The model's estimate of that (%)": f"{100 * months['expected'].mean():.0f}",
+        "AUROC": f"{months['auroc'].mean():.2f}",
+        "Model file (MB)": f"{model.stat().st_size / 1e6:.0f}",
+    }
+
+
+def calibration(predictions: pd.DataFrame) -> dict[str, str]:
+    bands = predictions.groupby(pd.cut(predictions["confidence"], pd.IntervalIndex.from_breaks(EDGES)))
+    return {
+        f"{band.left:g} to {band.right:g}": "{:.0%} → {:.0%} of {:,}".format(
+            *each[["confidence", "right"]].mean(), len(each)
+        )
+        for band, each in bands
+        if isinstance(band, pd.Interval)
+    }
+
+
+def write_column(name: str, heading: str, title: str, column: dict[str, str]) -> None:
+    """The other jobs' columns stay, so that each can be run by itself."""
+    file = SHIPPED / name
+    old = pd.read_csv(file, index_col=0, dtype=str) if file.exists() else pd.DataFrame()
+    table = old.reindex(list(column), columns=[job.title for job in JOBS.values()]).assign(**{title: column})
+    write_csv(table.rename_axis(heading).reset_index(), file, for_excel=False)
+
+
+def main(job: Job, model: Path) -> None:
+    predictions, months = replay(job, model)
+    write_column("months.csv", "Measurement", job.title, summary(predictions, months, model))
+    write_column("calibration.csv", "Confidence", job.title, calibration(predictions))
+    if job.stream is zoolake:
+        ours, books = float(Accuracy.of(predictions)), esa.run(DEFAULT_MODEL).accuracy
+        if abs(ours - books) > 1:
+            raise SystemExit(f"The command gives {ours:.2f}, over a point from the book's {books:.2f}.")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
+    for name in parser.parse_args().only:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(JOBS[name], Path(scratch, "model.esa"))

@@ -1,12 +1,13 @@
 """The `esa` command's arguments and exit codes. The work is imported late, so that --help need not load torch."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -105,6 +106,19 @@ class _Unfailing:
         self.write("")
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for garbage among torch's modules, as they load and again at the exit, takes half a second."""
+    is_first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
+
+
 def _carry_out(given: dict[str, Any], out: _Unfailing) -> int:
     """Work, commit, and only then report. Once the commit has begun, only its own failure alters the code."""
     name, strict = given.pop("command"), given.pop("strict", False)
@@ -112,7 +126,8 @@ def _carry_out(given: dict[str, Any], out: _Unfailing) -> int:
     if name in quick.COMMANDS:
         outcome = quick.COMMANDS[name](model)
     else:
-        from esa.classifier import commands
+        with _without_collecting():
+            from esa.classifier import commands
 
         outcome = commands.run(name, model, given)
     if outcome.commit:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from esa.classifier.features import encoded
+from esa.classifier.origins import Origin, guess_warnings, origins
 from esa.classifier.reading import Reading
 from esa.classifier.sample import Sample
 from esa.data.dataset import image_id
@@ -44,6 +45,7 @@ class Item:
     thumbnail: bytes = b""
     likeness: bytes = b""
     slack: float = 0.0
+    origin: Origin = Origin.FAIR
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Intake:
         files = labelled_files(source, [*names.former, *names.classes], level, columns)
         self.files = [(path, names.former.get(label, label)) for path, label in files]
         self._under_former_names = Counter(label for _, label in files if label in names.former)
+        self._origins = origins(Path(source).expanduser(), files, columns)
         self._dark: list[str] = []
         self.items: list[Item] = []
         self.skipped: list[tuple[str, str]] = []
@@ -85,12 +88,13 @@ class Intake:
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on images that were read under another name, or that are nearly black."""
+        """Sentences on images that the model labelled, that came under another name, or that are nearly black."""
         renamed = [
             f"{old!r} is now called {self.names.former[old]!r}, so its {count:,} files count as that."
             for old, count in sorted(self._under_former_names.items())
         ]
-        return renamed + darkness_warnings(self._dark, len(self.files))
+        guesses = guess_warnings(Counter(item.origin for item in self.items))
+        return guesses + renamed + darkness_warnings(self._dark, len(self.files))
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryFile()
@@ -124,7 +128,7 @@ class Intake:
                 self._scratch.write(pixels.tobytes())
                 self._scratch.flush()
         self._dark += [item.path] if pixels.max() < NEARLY_BLACK else []
-        return replace(item, label=label, offset=offset)
+        return replace(item, label=label, offset=offset, origin=self._origins[Path(item.path)])
 
     def identify(self, items: Iterable[Item], ids: Mapping[str, str]) -> None:
         """Keep one item for each image. `ids` leads from the digest of a copy to that of its original."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from scipy.linalg import solve_triangular
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -44,8 +43,8 @@ class Judge:
                 self.scale = float(F.linear(learner.sums / sizes, *self._head).diagonal().mean().clamp_min(1e-6))
 
     def _whitened(self, features: Tensor) -> Tensor:
-        centred = ((features - self._centre) * self.learner.counts.sum().sqrt()).numpy().T
-        return torch.from_numpy(solve_triangular(self._factor[0], centred, trans="T", check_finite=False).T)
+        centred = (features - self._centre) * self.learner.counts.sum().sqrt()
+        return torch.linalg.solve_triangular(torch.from_numpy(self._factor[0]), centred, upper=True, left=False)
 
     def __call__(self, inputs: Tensor) -> Verdicts:
         """`inputs` are images, or their features."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,6 +38,8 @@ class Ledger:
     """To find near-copies by. A file of version 1 has none."""
     likenesses: dict[str, bytes] = field(default_factory=dict)
     """To know an image again by. A file before version 3 has none."""
+    examples: dict[str, bytes] = field(default_factory=dict)
+    """A few small pictures of each class, as WebP."""
 
     @property
     def learned(self) -> set[str]:
@@ -115,7 +118,7 @@ class Ledger:
             )
         return round(found)
 
-    def including(self, items: Sequence[Item], held: Sample) -> "Ledger":
+    def including(self, items: Sequence[Item], held: Sample, examples: Mapping[str, bytes]) -> "Ledger":
         """`held` are all the held-out images, old and new."""
         return Ledger(
             self.labels | {item.id: item.label for item in items},
@@ -123,16 +126,18 @@ class Ledger:
             self.named.relabelled({item.id: None for item in items}),
             self.thumbnails | {item.id: item.thumbnail for item in items},
             self.likenesses | {item.id: item.likeness for item in items},
+            {**self.examples, **examples},
         )
 
     def relabelled(self, changes: Mapping[str, str | None]) -> "Ledger":
         """`changes` gives image ids their new labels. With None, an image is forgotten."""
         labels = {image: name for image, old in self.labels.items() if (name := changes.get(image, old))}
-        thumbnails, likenesses = (
-            {image: each for image, each in pictures.items() if image in labels}
-            for pictures in (self.thumbnails, self.likenesses)
-        )
-        return Ledger(labels, self.held.relabelled(changes), self.named.relabelled(changes), thumbnails, likenesses)
+
+        def kept(pictures: dict[str, Any]) -> dict[str, Any]:
+            return {image: each for image, each in pictures.items() if image in labels}
+
+        held, named = self.held.relabelled(changes), self.named.relabelled(changes)
+        return Ledger(labels, held, named, kept(self.thumbnails), kept(self.likenesses), kept(self.examples))
 
     def regrouped(self, into: Mapping[str, str | None]) -> "Ledger":
         labels = chain(self.labels.items(), zip(self.named.ids, self.named.labels, strict=True))
@@ -146,6 +151,7 @@ class Ledger:
             "labels": torch.tensor([columns[name] for name in self.labels.values()], dtype=torch.int32),
             "held": vars(self.held),
             "named": vars(self.named),
+            "examples": {image: stacked([each], 1) for image, each in self.examples.items()},
             "thumbnails": stacked(self.thumbnails.values()),  # These two are of the last ids.
             "likenesses": stacked(self.likenesses.values(), likeness.BYTES),
         }
@@ -159,7 +165,8 @@ class Ledger:
             dict(zip(list(labels)[len(labels) - len(rows) :], map(bytes, rows.numpy()), strict=True))
             for rows in (state["thumbnails"], state["likenesses"])
         )
-        return cls(labels, Sample(**state["held"]), Sample(**state["named"]), thumbnails, likenesses)
+        examples = {image: each.numpy().tobytes() for image, each in state["examples"].items()}
+        return cls(labels, Sample(**state["held"]), Sample(**state["named"]), thumbnails, likenesses, examples)
 
 
 def _by_class(items: Sequence[Item]) -> dict[str, list[Item]]:

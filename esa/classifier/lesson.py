@@ -5,19 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
+from pathlib import Path
 
 import pandas as pd
 from tqdm import tqdm
 
-from esa.classifier import features, revising
+from esa.classifier import examples, features, revising
 from esa.classifier.calibration import HELD, IN_TURN, LATER, LEARNED, NAMED, Calibration, enough_of
 from esa.classifier.intake import Intake, Item
 from esa.classifier.judge import Judge
 from esa.classifier.knowledge import Knowledge, copy_of
+from esa.classifier.origins import Origin
 from esa.classifier.sample import Sample
 from esa.classifier.trials import FEW, Accuracy, no_trials, together, tried
 from esa.classifier.update import Update, class_table, copy_warnings
 from esa.engine.learner import Learner, Task
+from esa.images.pictures import each_file
 from esa.methods.slda import SLDA
 from esa.plumbing.progress import counted
 
@@ -34,8 +38,9 @@ class Lesson:
         self.before, self.knowledge, self.month, self.named = before, before, month, named
         self._old = before.judge() if before.learner.classes else None
         self._unseen, self._taught = no_trials(), Sample()
+        self._fair = [item for item in month.items if item.origin is Origin.FAIR]
         if month.items:
-            self._teach(before.ledger.to_hold(month.items, hold_out))
+            self._teach(before.ledger.to_hold(self._fair, hold_out))
         judge = Judge(self.knowledge.learner) if month.items or not self._old else self._old
         self._evaluate(judge)
         if month.items or named:
@@ -56,20 +61,37 @@ class Lesson:
                 self._taught = self._taught or sample.first(SAMPLED)
         held = sum(month.samples(to_hold, learner, "Holding out"), Sample())
         self._unseen = together([*answers, self._put_to_the_old_model(held)]).sort_values("id")  # A random order.
+        self._unseen = self._unseen[self._unseen["id"].isin({item.id for item in self._fair})]
         past = together([self._unseen.head(TRIALS_OF_A_MONTH), before.past]).head(MOST_TRIALS)
         still = before.still_dropped(self._old, self._taught) if self._old else {}
         dropped = {name: mean for name, mean in still.items() if name not in learner.classes}
         earlier = replace(before.ledger.held, inputs=features.encoded(learner, before.ledger.held.inputs))
-        ledger = before.ledger.including(month.items, earlier + held)
+        ledger = before.ledger.including(month.items, earlier + held, self._examples())
         self.knowledge = replace(before, learner=learner, ledger=ledger, past=past, dropped=dropped)
+
+    def _examples(self) -> dict[str, bytes]:
+        """The model's own guesses must not pass for known examples."""
+        ledger, reading = self.before.ledger, self.month.reading
+        items = {
+            item.id: item
+            for item in sorted(self.month.items, key=attrgetter("origin"))
+            if item.origin < Origin.GUESS
+        }
+        have = (ledger.labels[image] for image in ledger.examples)
+        chosen = examples.wanted(have, {image: item.label for image, item in items.items()})
+        paths = [Path(items[image].path) for image in chosen]
+        pictures = each_file(lambda path: examples.as_webp(reading.picture(path, examples.SIDE)), paths)
+        return {image: each for image, each in zip(chosen, pictures, strict=True) if isinstance(each, bytes)}
 
     def _evaluate(self, judge: Judge) -> None:
         """Put the named images, or else the held-out ones, to both models."""
         ledger, kept = self.knowledge.ledger, Sample()
         samples: Iterable[Sample] = [ledger.held]
+        fair: set[str] = set()
         if self.named:
             ledger.recognise(self.named)
             self.named.drop_learned(ledger.learned)
+            fair = {item.id for item in self.named.items if item.origin is Origin.FAIR} - ledger.labels.keys()
             known = set(judge.learner.classes)
             in_order = sorted(self.named.items, key=lambda item: item.label not in known)
             samples = self.named.samples(in_order, judge.learner, "Evaluating")
@@ -79,7 +101,7 @@ class Lesson:
             self._truth += sample.labels
             old.append(self._put_to_the_old_model(sample))
             new.append(tried(judge, sample, NAMED if self.named else HELD))
-            kept += sample.where(image not in ledger.labels for image in sample.ids).first(MOST_NAMED - len(kept))
+            kept += sample.where(image in fair for image in sample.ids).first(MOST_NAMED - len(kept))
         self._answers = together(old), together(new)
         if kept:
             self.knowledge = replace(self.knowledge, ledger=replace(ledger, named=kept))
@@ -114,7 +136,7 @@ class Lesson:
     def update(self, similar_names: list[tuple[str, str]], notes: list[str]) -> Update:
         month, named, was, ledger = self.month, self.named, self.before.ledger, self.knowledge.ledger
         evaluated = named.items if named else ledger.held_items
-        known = [item for item in month.items if item.label in self.before.learner.classes]
+        known = [item for item in self._fair if item.label in self.before.learner.classes]
         doubts = copy_warnings(was.near_copies(known), len(known), "this month's")
         doubts += copy_warnings(ledger.near_copies(evaluated), len(evaluated), "the evaluated")
         same_folder = not named or named.shares_a_folder_with(ledger.labels)

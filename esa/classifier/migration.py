@@ -3,6 +3,9 @@
 import re
 from ast import literal_eval
 
+from PIL import Image
+
+from esa.classifier import examples
 from esa.classifier.sample import Sample
 from esa.classifier.trials import as_state, no_trials
 from esa.data.dataset import image_id
@@ -22,8 +25,12 @@ def migrated(saved: State) -> State:
 def _to_version_4(saved: State) -> State:
     """Any level of unfamiliarity is that of another measure. The held-out images give a new one."""
     ledger = saved["ledger"]
-    ids = [image_id(each.transpose(1, 2, 0)) for each in ledger["held_images"].numpy()]
-    ledger |= {"held": vars(Sample(ids, ledger["held_labels"], ledger["held_images"])), "named": vars(Sample())}
+    held_pixels = (each.permute(1, 2, 0).numpy() for each in ledger["held_images"])
+    pixels = {image_id(each): each for each in held_pixels}
+    held = Sample(list(pixels), ledger["held_labels"], ledger["held_images"])
+    shown = examples.wanted([], dict(zip(held.ids, held.labels, strict=True)))
+    pictures = {image: stacked([examples.as_webp(Image.fromarray(pixels[image]))], 1) for image in shown}
+    ledger |= {"held": vars(held), "named": vars(Sample()), "examples": pictures}
     return saved | {"calibration": {"temperature": saved["temperature"]}, "past": as_state(no_trials())}
 
 

@@ -1,12 +1,13 @@
 """Copies of images in a folder per predicted class, for a person to fix in a file manager and then learn."""
 
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
+from esa.classifier.origins import record_guesses
 from esa.images.folders import visible
 from esa.images.names import TO_REVIEW, class_name, folder_name
 from esa.plumbing.files import atomic_folder, check_writable, create
@@ -27,10 +28,15 @@ def sort_into(folder: Path, predictions: pd.DataFrame, unsure_below: float) -> N
     """Unfamiliar and unsure images go apart, under the model's best guess."""
     table = predictions[predictions["problem"] == ""]
     folders, tried = _folders(table["label"]), Counter[Path]()
+    accepted = defaultdict(list)
     with atomic_folder(folder) as scratch:
         for path, label, confidence, unfamiliar in table[["path", "label", "confidence", "unfamiliar"]].to_numpy():
             apart = UNFAMILIAR if unfamiliar else UNSURE if confidence < unsure_below else ""
-            _copy(Path(path), scratch / apart / folders[label], tried)
+            copy = _copy(Path(path), scratch / apart / folders[label], tried)
+            if not apart:
+                accepted[label].append(copy)
+        for label, copies in accepted.items():
+            record_guesses(scratch / folders[label], label, copies)
 
 
 def _folders(labels: Iterable[str]) -> dict[str, str]:
@@ -40,7 +46,7 @@ def _folders(labels: Iterable[str]) -> dict[str, str]:
     return {label: folder_name(name, taken=alike[name.casefold()] > 1) for label, name in names.items()}
 
 
-def _copy(image: Path, folder: Path, tried: Counter[Path]) -> None:
+def _copy(image: Path, folder: Path, tried: Counter[Path]) -> Path:
     """`tried` counts the numbers that each name has had, so that many files of one name take no longer."""
     folder.mkdir(parents=True, exist_ok=True)
     target = plain = folder / image.name
@@ -49,3 +55,4 @@ def _copy(image: Path, folder: Path, tried: Counter[Path]) -> None:
         target = plain.with_stem(f"{image.stem} ({tried[plain] + 1})")
     create(target, like=image)
     shutil.copyfile(image, target)
+    return target

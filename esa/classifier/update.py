@@ -72,9 +72,8 @@ class Update:
             if accuracy.images
         ]
         if self.images and not self.before_learning.images:
-            lines.insert(
-                0, "Accuracy on this month's images before they were learned: none, as every class is new."
-            )
+            why = "these labels are no fair sample" if self.returning_classes else "every class is new"
+            lines.insert(0, f"Accuracy on this month's images before they were learned: none, as {why}.")
         lines += [
             f"New images: {self.images:,}, of which {self.held_out:,} held out.",
             f"Already known: {self.repeats:,}. Skipped: {len(self.skipped):,}.",

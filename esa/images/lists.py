@@ -20,6 +20,10 @@ _NAME_THEM = "Name the path's and the label's columns, as in --columns file,spec
 
 def listed(table: Path, labelled: bool, columns: str | None = None) -> list[tuple[Path, str]]:
     """Each file with its label, if it is `labelled`. Paths count from the table's own folder."""
+    return [(file, label) for file, label, _ in listed_with_cells(table, labelled, columns)]
+
+
+def listed_with_cells(table: Path, labelled: bool, columns: str | None) -> list[tuple[Path, str, dict[str, str]]]:
     rows, (path, *label) = _rows(table, ["path", "label"][: 1 + labelled], columns)
     rows = [(line, cells) for line, cells in rows if cells[path] != "[t]"]  # EcoTaxa's row of types.
     find = _finder(table.parent)
@@ -30,7 +34,7 @@ def listed(table: Path, labelled: bool, columns: str | None = None) -> list[tupl
             raise ValueError(f"{table}, line {line}: the path is empty.")
         is_checked = cells.get("object_annotation_status", "validated") == "validated"  # EcoTaxa lists guesses too.
         written = f"{cells[folder]}/{cells[path]}" if folder and cells[folder] else cells[path]
-        listing.append((find(written), cells[label[0]] if label and is_checked else ""))
+        listing.append((find(written), cells[label[0]] if label and is_checked else "", cells))
     return listing
 
 

@@ -1,4 +1,4 @@
-"""Print the benchmark's table. It needs MNIST, CIFAR-100 and ZooLake."""
+"""Print the benchmark's table. It needs MNIST, CIFAR-100, ZooLake and Grocery."""
 
 import argparse
 import os
@@ -14,7 +14,7 @@ import torch
 import esa
 from esa.methods import find_method
 from esa.runs.train import make_run, split_for
-from tools.bench import arithmetic, bare_derpp, growth, rates
+from tools.bench import arithmetic, bare_derpp, field, growth
 from tools.bench.timing import race, ratio, seconds
 from tools.notebooks import NOTEBOOKS
 
@@ -89,15 +89,25 @@ def folders(folder: Path) -> Rows:
         yield f"Learning {name}: peak memory", ratio(larger[1], base[1], "MB"), "10×"
 
 
-def images(folder: Path) -> Rows:
-    for kind, month, aligned in rates.months(folder):
-        one, two = (rates.per_second(month, aligned, cores) for cores in (1, 2))
-        for job in one:
-            yield (
-                f"{kind}, {job}: images a second on one core and on two",
-                f"{one[job]:.0f} and {two[job]:.0f}",
-                "–",
-            )
+def peer(folder: Path) -> Rows:
+    for name, (ours, theirs) in field.against_the_peer(folder):
+        yield (
+            f"{name}: accuracy, against the peer's",
+            f"{ours.accuracy:.1f}% against {theirs.accuracy:.1f}%",
+            "higher",
+        )
+        yield f"{name}: the peer's time against ours", ratio(theirs.seconds, ours.seconds), "at least 5×"
+
+
+def cores(folder: Path) -> Rows:
+    for name, one, two in field.on_one_core_and_two(folder):
+        yield f"{name}: one core against two", ratio(one, two), "at least 1.7×"
+
+
+def commands(folder: Path) -> Rows:
+    few, many = (field.every_command(folder / str(size), size) for size in (100, 100_000))
+    for name, taken in few.items():
+        yield f"`{name}`, on 100 images and on 100,000", f"{taken:.1f} and {many[name]:,.1f} s", "–"
 
 
 def table(folder: Path) -> Rows:
@@ -111,7 +121,7 @@ def table(folder: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    in_order = overhead, experts, deep, deep_runs, workers, scaling, folders, images, table
+    in_order = overhead, experts, deep, deep_runs, workers, scaling, folders, peer, cores, commands, table
     parts = {part.__name__: part for part in in_order}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

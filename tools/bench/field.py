@@ -1,0 +1,101 @@
+"""The `esa` command with its default model, timed by the clock from the start of its process to the end."""
+
+import os
+import random
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from itertools import chain, product
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+import esa
+from tools.field_data import ESA, Files, grocery, write_folder, zoolake
+
+ALIGNED = ["--options", "align_objects=true"]
+SAMPLED = 1500, 1000  # Of the larger datasets, to learn and to label. The peer takes a sixth of a second for each.
+FOR_THE_CORES = 4000
+
+
+class Result(NamedTuple):
+    accuracy: float
+    seconds: float
+
+
+def timed(*arguments: object, cores: int = 1) -> tuple[str, float]:
+    started, environment = time.perf_counter(), os.environ | {"OMP_NUM_THREADS": str(cores)}
+    done = subprocess.run(list(map(str, arguments)), env=environment, capture_output=True, text=True, check=True)
+    return done.stdout, time.perf_counter() - started
+
+
+def _drawn(files: Files, count: int) -> Files:
+    return random.Random(1).sample(files, count)
+
+
+def _write_cifar(folder: Path, count: int, ways: Sequence[Image.Transpose | None] = (None,)) -> Path:
+    """The first `count` of its training images, each turned in each of these ways."""
+    images = esa.load_dataset("cifar100").train
+    for index, (way, row) in zip(range(count), product(ways, range(len(images))), strict=False):
+        (place := folder / images.labels[row]).mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray(images.pixels[row])
+        (picture if way is None else picture.transpose(way)).save(place / f"{index}.png")
+    return folder
+
+
+def against_the_peer(folder: Path) -> Iterator[tuple[str, list[Result]]]:
+    """Each learns all the training images at once, and labels the test images."""
+    shop, lake, cifar = grocery(), zoolake(), _write_cifar(folder / "cifar", sum(SAMPLED))
+    objects = _drawn([(path, path.parent.name) for path in sorted(cifar.glob("*/*"))], sum(SAMPLED))
+    for name, train, test, options in (
+        ("Grocery", list(chain(*shop.months)), shop.test, []),
+        ("ZooLake", _drawn(list(chain(*lake.months)), SAMPLED[0]), _drawn(lake.test, SAMPLED[1]), ALIGNED),
+        ("CIFAR-100", objects[: SAMPLED[0]], objects[SAMPLED[0] :], []),
+    ):
+        folders = write_folder(train, folder / name / "learned"), write_folder(test, folder / name / "labelled")
+        learning = timed(*ESA, "learn", model := folder / f"{name}.esa", folders[0], "--new", *options)[1]
+        report, labelling = timed(*ESA, "evaluate", model, folders[1])
+        printed, seconds = timed(sys.executable, Path(__file__).with_name("dino_peer.py"), *folders)
+        yield (
+            name,
+            [
+                Result(float(re.findall(r"[\d.]+", report)[0]), learning + labelling),
+                Result(float(printed), seconds),
+            ],
+        )
+
+
+def on_one_core_and_two(folder: Path) -> Iterator[tuple[str, float, float]]:
+    months = zoolake().months
+    first, later = (
+        write_folder(files, folder / name)
+        for name, files in (("first", months[0]), ("later", _drawn(list(chain(*months[1:])), FOR_THE_CORES)))
+    )
+    timed(*ESA, "learn", model := folder / "cores.esa", first, "--new", *ALIGNED)
+    for name, *more in (("learn", "--dry-run"), ("predict",)):
+        one, two = (timed(*ESA, name, model, later, *more, cores=cores)[1] for cores in (1, 2))
+        yield f"`esa {name}` on {FOR_THE_CORES:,} small files", one, two
+
+
+def every_command(folder: Path, size: int) -> dict[str, float]:
+    """The seconds of each, on a model that has learned `size` images, and with as many new ones."""
+    ways, model = Image.Transpose, folder / "model.esa"
+    old = _write_cifar(folder / "old", size, (None, ways.FLIP_LEFT_RIGHT))
+    new = _write_cifar(folder / "new", size, (ways.ROTATE_90, ways.ROTATE_270))
+    one, other = sorted(old.iterdir())[:2]
+
+    def seconds(name: str, *arguments: object) -> dict[str, float]:
+        return {f"esa {name}": timed(*ESA, name, model, *arguments)[1]}
+
+    taken = seconds("learn", old, "--new") | seconds("predict", new) | seconds("evaluate", new)
+    for file in list(one.iterdir()):
+        file.rename(other / file.name)
+    taken |= seconds("correct", old) | seconds("rename", other.name, "another") | seconds("drop", "another")
+    taken |= seconds("undo") | seconds("info") | seconds("export", folder / "model.onnx")
+    return taken | {
+        "esa --version": timed(*ESA, "--version")[1],
+        "import torch": timed(sys.executable, "-c", "import torch")[1],
+    }
