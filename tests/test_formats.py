@@ -109,3 +109,17 @@ def test_a_model_knows_the_images_that_it_met_under_another_release(version, kin
         assert (update.images, update.repeats) == (0, 12)
     assert model.classes == ["class0" if version == 1 else "cod", "class1"]
     assert model.learn(write_images(tmp_path / "new", {"class1": 4})).images == 4
+
+
+def test_a_model_of_format_4_keeps_its_trials_and_examples_and_learns_on(tmp_path):
+    model = esa.Classifier.load(FIXTURES / "model-4-slda.esa")
+    table = model.predict(write_images(tmp_path / "new", {"cod0": 1, "eel1": 1, "pike5": 1}, seed=9))
+    assert table["label"][:2].tolist() == ["cod0", "eel1"] and table["unfamiliar"].tolist() == [False, False, True]
+    assert (len(model._knowledge.past), len(model._ledger.named), len(model._ledger.examples)) == (76, 32, 8)
+    assert model.learn(write_images(tmp_path / "month", {"cod0": 20, "eel1": 20, "ray2": 4})).repeats == 40
+
+
+def test_an_older_model_gets_its_levels_and_examples_from_its_held_out_images(tmp_path):
+    model = esa.Classifier.load(FIXTURES / "model-1-slda_wide.esa")
+    assert model.predict(write_images(tmp_path / "new", {"skate6": 10}, seed=9))["unfamiliar"].mean() > 0.5
+    assert {model._ledger.labels[image] for image in model._ledger.examples} == set(model.classes)

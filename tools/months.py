@@ -106,7 +106,8 @@ def write_column(name: str, heading: str, title: str, column: dict[str, str]) ->
     """The other jobs' columns stay, so that each can be run by itself."""
     file = SHIPPED / name
     old = pd.read_csv(file, index_col=0, dtype=str) if file.exists() else pd.DataFrame()
-    table = old.reindex(list(column), columns=[job.title for job in JOBS.values()]).assign(**{title: column})
+    table = old.reindex(list(column), columns=[job.title for job in JOBS.values()])
+    table[title] = pd.Series(column)
     write_csv(table.rename_axis(heading).reset_index(), file, for_excel=False)
 
 

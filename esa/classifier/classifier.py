@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from datetime import date
@@ -19,6 +19,7 @@ from esa.checks import Count, checked, unknown
 from esa.classifier import confidence, weights
 from esa.classifier.choices import DEFAULT, best_method, refuse_files, settings_for
 from esa.classifier.confidence import Prior
+from esa.classifier.counting import Counts, checked_labels, counts_of
 from esa.classifier.evaluation import SHOWN_SIDE, WORST, Evaluation, most_confident_errors
 from esa.classifier.exported import check_onnx_name
 from esa.classifier.intake import Intake
@@ -27,8 +28,9 @@ from esa.classifier.ledger import Ledger
 from esa.classifier.lesson import Lesson
 from esa.classifier.migration import migrated
 from esa.classifier.model_file import HISTORY, ModelFiles
-from esa.classifier.predictions import prediction_table
+from esa.classifier.predictions import Labeller
 from esa.classifier.reading import Reading
+from esa.classifier.review import FirstView, Review, check_page_name, write_review
 from esa.classifier.revising import Correction, closed_form
 from esa.classifier.update import SAME_FOLDER, Update, copy_warnings, name_warnings
 from esa.engine.learner import Learner
@@ -169,22 +171,35 @@ class Classifier:
         classes count as equally likely, and with "seen" as frequent as they were in the updates.
         """
         prior = checked("prior", prior, Prior)
+        files, reading = self._unlabelled(images, columns)
+        likelihoods = torch.tensor(self.counts.tolist()) if prior == "seen" else None
+        return Labeller(self._knowledge, likelihoods).table(files, reading)
+
+    def review(self, images: PathLike, output: PathLike, first: int = 300, *, columns: str | None = None) -> Review:
+        """Write a page on which a person checks the labels of these images, and saves them for `learn` and `count`.
+
+        Its first view has `first` images: the most doubtful ones, and a random sample.
+        """
+        first = checked("first", first, FirstView)
+        page = check_page_name(output)
+        return write_review(
+            self._knowledge, images, *self._unlabelled(images, columns), page, first, self.files.origin
+        )
+
+    def count(self, *folders: PathLike, checked: PathLike | Sequence[PathLike] = ()) -> Counts:
+        """Estimate how many images of each class each folder holds. `checked` names CSV files of checked labels."""
+        if not folders:
+            raise ValueError("Name at least one folder to count.")
+        labels = checked_labels(
+            [checked] if isinstance(checked, str | os.PathLike) else checked, self._knowledge.names
+        )
+        return counts_of(self._knowledge, {str(Path(each)): self._unlabelled(each) for each in folders}, labels)
+
+    def _unlabelled(self, images: PathLike, columns: str | None = None) -> tuple[list[Path], Reading]:
         self._require_classes()
         if not (files := unlabelled_files(images, columns)):
             raise ValueError(f"{images} holds no files.")
-        reading = self._reading.fit_for(images, files)
-        likelihoods = torch.tensor(self.counts.tolist()) if prior == "seen" else None
-        judge = self._knowledge.judge()
-        # An older file has no levels, but has the held-out images that give them.
-        calibration = (
-            self._knowledge if self._knowledge.calibration.levels else self._knowledge.calibrated(judge)
-        ).calibration
-
-        def verdicts(batch: Tensor) -> tuple[Tensor, Tensor]:
-            found = judge(batch)
-            return self._probabilities(found.scores, likelihoods), calibration.unfamiliar(judge, found)
-
-        return prediction_table(files, reading, self.classes, verdicts, lambda: self._ledger.with_blanks)
+        return files, self._reading.fit_for(images, files)
 
     def evaluate(self, images: PathLike, *, level: int | None = None, columns: str | None = None) -> Evaluation:
         """Measure it on labelled images. Those that it has learned are left out, and so are their copies."""
@@ -265,9 +280,8 @@ class Classifier:
             raise unknown("class", name, self.classes)
         return known
 
-    def _probabilities(self, scores: Tensor, prior: Tensor | None = None) -> Tensor:
-        prior = torch.ones(scores.shape[1]) if prior is None else prior
-        return confidence.probabilities(scores, self._knowledge.calibration.temperature, prior)
+    def _probabilities(self, scores: Tensor) -> Tensor:
+        return confidence.probabilities(scores, self._knowledge.calibration.temperature)
 
     def save(self, path: PathLike) -> None:
         """Write all that it needs into one file. An old file is replaced only once the new one is whole.

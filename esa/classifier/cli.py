@@ -17,6 +17,8 @@ from esa.classifier import quick
 DONE, FAILED, MISUSED, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 _STOPPING = signal.SIGINT, signal.SIGTERM
 LABELLED = "a folder with a folder per class, or a CSV file of paths and labels"
+STRICT = "exit with code 3 if any file was skipped"
+UNLABELLED = "a folder, a CSV file of paths, or one image"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
         ).items():
             one.add_argument(argument, metavar=argument.upper(), help=meaning)
         if images:
-            one.add_argument("--strict", action="store_true", help="exit with code 3 if any file was skipped")
+            one.add_argument("--strict", action="store_true", help=STRICT)
             one.add_argument("--columns", metavar="PATH,LABEL", help="a CSV file's columns, by name or number")
         if images == LABELLED:
             one.add_argument("--level", metavar="N", help="how many folders down the classes lie")
@@ -60,13 +62,25 @@ def _parser() -> argparse.ArgumentParser:
     new.add_argument("--hold-out", metavar="N", help="the most images per class to keep aside (10)")
     new.add_argument("--options", metavar="A=1,B=2", help="the method's settings")
 
-    predict = command("predict", "label images", "a folder, a CSV file of paths, or one image")
+    predict = command("predict", "label images", UNLABELLED)
     predict.add_argument("--output", metavar="FILE.csv", help="by default, the table is printed as CSV")
     predict.add_argument("--sort-into", metavar="FOLDER", help="copy the images into a folder per predicted class")
     predict.add_argument("--unsure-below", default=0.5, metavar="P", help="sort less confident images apart (0.5)")
     predict.add_argument(
         "--prior", choices=["equal", "seen"], default="equal", help="how likely each class is taken to be"
     )
+
+    review = command("review", "write a page on which to check the labels of images", UNLABELLED)
+    review.add_argument("--output", default="review.html", metavar="FILE.html", help="the page (review.html)")
+    review.add_argument("--first", default=300, metavar="N", help="how many images its first view has (300)")
+
+    count = command("count", "estimate how many images of each class each folder holds")
+    count.add_argument("folders", nargs="+", metavar="FOLDER", help=UNLABELLED)
+    count.add_argument(
+        "--checked", nargs="+", action="extend", default=[], metavar="FILE.csv", help="labels that a person checked"
+    )
+    count.add_argument("--output", metavar="FOLDER", help="write the table and a plot")
+    count.add_argument("--strict", action="store_true", help=STRICT)
 
     evaluate = command("evaluate", "measure the model on labelled images that it has not learned", LABELLED)
     evaluate.add_argument(

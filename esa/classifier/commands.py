@@ -3,7 +3,7 @@
 import sys
 import warnings
 from argparse import ArgumentError
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Any
 import pandas as pd
 
 from esa.checks import PositiveCount, Share, as_options, checked
-from esa.classifier import Classifier, evaluation, monthly, sorting
+from esa.classifier import Classifier, counting, evaluation, monthly, sorting
 from esa.classifier.confidence import Prior
 from esa.classifier.exported import check_onnx_name
 from esa.classifier.outcome import Outcome, as_columns
+from esa.classifier.review import FirstView, check_page_name
 from esa.hardware import keep_freed_memory, pick_device
 from esa.plumbing.csvfile import csv_bytes
 from esa.plumbing.editable import check_unedited
@@ -102,15 +103,40 @@ def predict(
     return Outcome(skipped=_rows(problems))
 
 
-def evaluate(model: Path, images: str, output: str | None, **layout: Any) -> Outcome:
+def review(model: Path, images: str, output: str, first: Any, columns: str | None) -> Outcome:
+    with _as_arguments():
+        checked("--first", first, FirstView)
+        check_page_name(output)
+    written = Classifier.load(model).review(images, output, first, columns=columns)
+    return Outcome(written.summary, _rows(written.skipped))
+
+
+def count(model: Path, folders: list[str], checked: list[str], output: str | None) -> Outcome:
+    _check_outputs(output, counting.FILES)
+    found = Classifier.load(model).count(*folders, checked=checked)
     if output:
-        for name in evaluation.FILES:
-            check_unedited(Path(output, name))
+        found.save(output)
+    shown = found.table[(found.table["predicted"] > 0) | (found.table["estimate"] > 0)].set_index("folder")
+    return Outcome("\n".join([found.summary, _table(shown), _about_outputs(output)]), _rows(found.skipped))
+
+
+def _check_outputs(folder: str | None, names: Sequence[str]) -> None:
+    for name in names if folder else ():
+        check_unedited(Path(str(folder), name))
+
+
+def _about_outputs(folder: str | None) -> str:
+    return f"Wrote the tables and pictures into {folder}." if folder else "--output FOLDER adds files and pictures."
+
+
+def evaluate(model: Path, images: str, output: str | None, **layout: Any) -> Outcome:
+    _check_outputs(output, evaluation.FILES)
     found = Classifier.load(model).evaluate(images, **layout)
     if output:
         found.save(output)
-    last = f"Wrote the table and the pictures into {output}." if output else "--output FOLDER adds the pictures."
-    return Outcome("\n".join([found.summary, _table(found.classes), last]), _rows(found.skipped))
+    workload = "If you accept only the most confident labels, in percent:", _table(found.workload)
+    report = [found.summary, _table(found.classes), "", *workload, _about_outputs(output)]
+    return Outcome("\n".join(report), _rows(found.skipped))
 
 
 def correct(model: Path, images: str, **layout: Any) -> Outcome:

@@ -30,6 +30,6 @@ def fit_temperature(scores: Tensor, right: Tensor) -> float:
     return float(temperatures[losses.sum(1).argmin()])
 
 
-def probabilities(scores: Tensor, temperature: float, prior: Tensor) -> Tensor:
+def probabilities(scores: Tensor, temperature: float, prior: Tensor | None = None) -> Tensor:
     """`prior` gives each class's weight, on any scale."""
-    return (_gaps(scores) / temperature + prior.double().log()).softmax(1)
+    return (_gaps(scores) / temperature + (0 if prior is None else prior.double().log())).softmax(1)

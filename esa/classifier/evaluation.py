@@ -1,5 +1,6 @@
 """How good a model is on labelled images that it has not learned."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -15,7 +16,8 @@ from esa.plumbing.editable import write_outputs
 from esa.plumbing.files import PathLike
 
 WORST, SHOWN_SIDE = 24, 256
-FILES = ("classes.csv", "errors.csv", "confusion.png", "errors.png")
+ACCEPTED = (100, 95, 90, 80, 70, 50)
+FILES = ("classes.csv", "workload.csv", "errors.csv", "confusion.png", "errors.png")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +65,18 @@ class Evaluation:
         return most_confident_errors(self.answers)
 
     @property
+    def workload(self) -> pd.DataFrame:
+        """If only the most confident labels are accepted: their confidence and accuracy, and what is left."""
+        ranked, rows = self.answers.sort_values("confidence", ascending=False, kind="stable"), {}
+        for share in ACCEPTED:
+            accepted = ranked.head(math.ceil(share * len(ranked) / 100))
+            accuracy = Accuracy.of(accepted)
+            lowest = 100 * accepted["confidence"].iloc[-1]
+            rows[share] = lowest, float(accuracy), *accuracy.interval, len(ranked) - len(accepted)
+        columns = ["confidence_from", "accuracy", "low", "high", "left_to_check"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("accepted")
+
+    @property
     def summary(self) -> str:
         table = self.classes
         few = (table["note"] == "few images").sum()
@@ -83,10 +97,11 @@ class Evaluation:
         return f"{self.summary}\n{self.classes.round(1).to_string(na_rep='–')}"
 
     def save(self, folder: PathLike) -> None:
-        """Write classes.csv, errors.csv, confusion.png and errors.png. None replaces a file of yours."""
+        """Write classes.csv, workload.csv, errors.csv, confusion.png and errors.png, over no file of yours."""
         from esa.classifier import plots  # matplotlib is slow to import.
 
-        tables = self.classes.round(1).reset_index(), listed_in(Path(folder, "errors.csv"), self.errors)
+        tables = [each.round(1).reset_index() for each in (self.classes, self.workload)]
+        tables.append(listed_in(Path(folder, "errors.csv"), self.errors))
         contents = [csv_bytes(table) for table in tables]
         for figure in (plots.confusion(self.confusion), plots.errors(self.errors, self.pictures)):
             figure.savefig(picture := BytesIO(), format="png", dpi=130)

@@ -42,8 +42,11 @@ class Judge:
                 self._bars, self._runner_up = self._means.norm(dim=1).sqrt().clamp_min(1e-6), RUNNER_UP
                 self.scale = float(F.linear(learner.sums / sizes, *self._head).diagonal().mean().clamp_min(1e-6))
 
+    def centred(self, features: Tensor) -> Tensor:
+        return features - self._centre
+
     def _whitened(self, features: Tensor) -> Tensor:
-        centred = (features - self._centre) * self.learner.counts.sum().sqrt()
+        centred = self.centred(features) * self.learner.counts.sum().sqrt()
         return torch.linalg.solve_triangular(torch.from_numpy(self._factor[0]), centred, upper=True, left=False)
 
     def __call__(self, inputs: Tensor) -> Verdicts:

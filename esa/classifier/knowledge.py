@@ -46,13 +46,18 @@ class Knowledge:
     """What each class that was renamed or merged is called now."""
     dropped: dict[str, Tensor] = field(default_factory=dict)
     """The mean features of each dropped class, by which its images are flagged as unfamiliar."""
+    _judges: dict[object, Judge] = field(default_factory=dict, repr=False)
 
     @property
     def names(self) -> Names:
         return Names(self.learner.classes, self.former_names)
 
     def judge(self) -> Judge:
-        return Judge(self.learner, list(self.dropped.values()))
+        """It takes a factorisation, so the copies of a knowledge share the last one."""
+        if (key := (self.learner, *self.dropped)) not in self._judges:
+            self._judges.clear()
+            self._judges[key] = Judge(self.learner, list(self.dropped.values()))
+        return self._judges[key]
 
     def recent(self, source: str) -> pd.DataFrame:
         """Past trials of a model that was near enough to this one to speak for it."""
@@ -60,16 +65,20 @@ class Knowledge:
         is_near = past["classes"].between(classes / 2, 2 * classes, "neither")
         return past[is_near & (3 * past["images"] >= int(self.learner.counts.sum()))]
 
-    def trials(self, judge: Judge) -> list[pd.DataFrame]:
+    def trials(self) -> list[pd.DataFrame]:
         """Its trials by source, the least flattering first."""
-        named, held = trials.tried(judge, self.ledger.named, NAMED), trials.tried(judge, self.ledger.held, HELD)
+        named, held = (
+            trials.tried(self.judge(), *each) for each in ((self.ledger.named, NAMED), (self.ledger.held, HELD))
+        )
         return [named, self.recent(LATER), held, self.recent(IN_TURN)]
 
-    def calibrated(self, judge: Judge) -> "Knowledge":
-        named, later, held, in_turn = self.trials(judge)
+    def calibrated(self) -> "Knowledge":
+        named, later, held, in_turn = self.trials()
         if not len(found := enough_of([named, later, held, in_turn])):
             return replace(self, calibration=Calibration(self.calibration.temperature))
-        return replace(self, calibration=Calibration.fitted(judge, found, enough_of([named, held, in_turn, later])))
+        return replace(
+            self, calibration=Calibration.fitted(self.judge(), found, enough_of([named, held, in_turn, later]))
+        )
 
     def corrected(self, intake: Intake, items: Sequence[Item]) -> "Knowledge":
         """`items` are images that it has met, under their right labels."""
@@ -84,7 +93,7 @@ class Knowledge:
         if released := ledger.held.where(name not in learner.classes for name in ledger.held.labels):
             ledger = replace(ledger, held=ledger.held.relabelled(dict.fromkeys(released.ids)))
             features.add(learner, features.encoded(learner, released.inputs), released.labels)
-        return (knowledge := self._revised(learner, ledger, {})).calibrated(knowledge.judge())
+        return self._revised(learner, ledger, {}).calibrated()
 
     def regrouped(self, into: Mapping[str, str | None]) -> "Knowledge":
         """With classes renamed, merged into others, or dropped where they map to None."""
@@ -97,8 +106,8 @@ class Knowledge:
         means = zip(slda.classes, slda.sums / slda.counts.sum(0)[:, None], strict=True)
         dropped = self.dropped | {name: mean for name, mean in means if into.get(name, name) is None}
         revising.regroup(slda, into)
-        judge = (knowledge := replace(self._revised(learner, ledger, into), dropped=dropped)).judge()
-        return replace(knowledge, dropped=knowledge.still_dropped(judge, ledger.held)).calibrated(judge)
+        knowledge = replace(self._revised(learner, ledger, into), dropped=dropped)
+        return replace(knowledge, dropped=knowledge.still_dropped(ledger.held)).calibrated()
 
     def _revised(self, learner: Learner, ledger: Ledger, into: Mapping[str, str | None]) -> "Knowledge":
         leads_to = {old: into.get(new, new) for old, new in self.former_names.items()} | dict(into)
@@ -110,12 +119,14 @@ class Knowledge:
         past = self.past.assign(truth=truth, label=label)[truth.isin(learner.classes) & label.isin(learner.classes)]
         return replace(self, learner=learner, ledger=ledger, past=past, former_names=former)
 
-    def still_dropped(self, judge: Judge, unlearned: Sample) -> dict[str, Tensor]:
+    def still_dropped(self, unlearned: Sample) -> dict[str, Tensor]:
         """The dropped classes that these images do not show under another name."""
         if not self.dropped or not unlearned:
             return self.dropped
         sizes, kept = Counter(unlearned.labels), {}
-        for (name, mean), claimed in zip(self.dropped.items(), judge(unlearned.inputs).claimed.T, strict=True):
+        for (name, mean), claimed in zip(
+            self.dropped.items(), self.judge()(unlearned.inputs).claimed.T, strict=True
+        ):
             claims = Counter(compress(unlearned.labels, claimed))
             if all(count <= max(1, sizes[label] / 3) for label, count in claims.items()):
                 kept[name] = mean

@@ -41,7 +41,7 @@ class Lesson:
         self._fair = [item for item in month.items if item.origin is Origin.FAIR]
         if month.items:
             self._teach(before.ledger.to_hold(self._fair, hold_out))
-        judge = Judge(self.knowledge.learner) if month.items or not self._old else self._old
+        judge = self.knowledge.judge()
         self._evaluate(judge)
         if month.items or named:
             self._calibrate(judge)
@@ -63,7 +63,7 @@ class Lesson:
         self._unseen = together([*answers, self._put_to_the_old_model(held)]).sort_values("id")  # A random order.
         self._unseen = self._unseen[self._unseen["id"].isin({item.id for item in self._fair})]
         past = together([self._unseen.head(TRIALS_OF_A_MONTH), before.past]).head(MOST_TRIALS)
-        still = before.still_dropped(self._old, self._taught) if self._old else {}
+        still = before.still_dropped(self._taught)
         dropped = {name: mean for name, mean in still.items() if name not in learner.classes}
         earlier = replace(before.ledger.held, inputs=features.encoded(learner, before.ledger.held.inputs))
         ledger = before.ledger.including(month.items, earlier + held, self._examples())
@@ -114,9 +114,9 @@ class Lesson:
                 knowledge = replace(knowledge, ledger=replace(knowledge.ledger, named=Sample()))
         learned = tried(judge, self._taught.first(FEW), LEARNED)  # It also shows whether training diverged.
         for fold in range(FOLDS if isinstance(knowledge.learner, SLDA) else 0):
-            if len(enough_of(knowledge.trials(judge))) < FEW:
+            if len(enough_of(knowledge.trials())) < FEW:
                 knowledge = replace(knowledge, past=together([self._left_out(fold), knowledge.past]))
-        knowledge = knowledge.calibrated(judge)
+        knowledge = knowledge.calibrated()
         if not knowledge.calibration.sources and len(learned):
             knowledge = replace(knowledge, calibration=Calibration.fitted(judge, learned, learned))
         if self.month.items or knowledge.calibration != self.before.calibration:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from esa.classifier.classifier import Classifier
 from esa.classifier.confidence import Prior
-from esa.classifier.predictions import listed_in
+from esa.classifier.predictions import listed_in, usable
 from esa.classifier.update import Update
 from esa.plumbing.csvfile import csv_bytes
 from esa.plumbing.editable import check_unedited, write_outputs
@@ -49,8 +49,7 @@ def label(
     if output:
         check_unedited(output)
     table = classifier.predict(images, prior, columns=columns)
-    if (table["problem"] != "").all():
-        raise ValueError("{} holds no usable image. {}: {}.".format(images, *table[["path", "problem"]].iloc[0]))
+    usable(images, table)
     if output:
         write_outputs({output: csv_bytes(listed_in(output, table))})
     return table

@@ -35,7 +35,7 @@ def origins(source: Path, files: Sequence[tuple[Path, str]], columns: str | None
     """Those of the labelled `files` of a folder or list."""
     if not source.is_dir():
         rows = listed_with_cells(source, True, columns)
-        return {file: _of_row(source, label, cells) for file, label, cells in rows}
+        return {file: origin_of_row(source, label, cells) for file, label, cells in rows}
     guesses = cache(_guesses)
     found = {
         file: Origin.GUESS
@@ -47,7 +47,7 @@ def origins(source: Path, files: Sequence[tuple[Path, str]], columns: str | None
     return {file: found.get(file, Origin.CHOSEN if found else Origin.FAIR) for file, _ in files}
 
 
-def _of_row(source: Path, label: str, cells: Mapping[str, str]) -> Origin:
+def origin_of_row(source: Path, label: str, cells: Mapping[str, str]) -> Origin:
     if "review_format" in cells:
         return Origin.FAIR if "random" in reason_in(source, cells) else Origin.CHOSEN
     if "confidence" in cells and "truth" in cells:

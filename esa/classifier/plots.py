@@ -1,4 +1,4 @@
-"""The pictures of an evaluation. Class names stay text, whatever signs they hold."""
+"""The pictures of an evaluation and of counts. Class names stay text, whatever signs they hold."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,10 +16,10 @@ def _short(name: str) -> str:
     return name if len(name) <= 22 else f"{name[:21]}…"
 
 
-def _ending(name: str) -> str:
-    """Cameras number their files at the end."""
+def _tail(name: str, most: int = 24) -> str:
+    """Files and folders differ at the end of their names."""
     name = name.encode(errors="replace").decode()
-    return name if len(name) <= 84 else f"…{name[-83:]}"
+    return name if len(name) <= most else f"…{name[1 - most :]}"
 
 
 def confusion(counts: pd.DataFrame) -> Figure:
@@ -53,5 +53,35 @@ def errors(table: pd.DataFrame, pictures: Mapping[str, np.ndarray]) -> Figure:
         axes.imshow(pictures[path])
         axes.set_title(f"is {_short(truth)}\nnot {_short(label)}, {confidence:.0%}", size=8, parse_math=False)
         axes.set(xticks=[], yticks=[])
-        axes.set_xlabel(fill(_ending(Path(path).name), 28), size=7, parse_math=False)
+        axes.set_xlabel(fill(_tail(Path(path).name, 84), 28), size=7, parse_math=False)
+    return figure
+
+
+def counts(table: pd.DataFrame) -> Figure:
+    """A panel for each of the commonest classes, across the folders. One folder's classes share a panel."""
+    totals, folders = table.groupby("class")[["estimate", "predicted"]].sum().max(axis=1), table["folder"].unique()
+    names = totals[totals > 0].nlargest(MOST_CLASSES).index
+    if len(folders) == 1:
+        panels = {folders[0]: table.set_index("class").loc[names]}
+    else:
+        panels = {name: table[table["class"] == name].set_index("folder").reindex(folders) for name in names}
+    places = len(next(iter(panels.values())))
+    across = max(1, min(len(panels), int(14 / (width := max(3.0, 1 + 0.2 * places)))))
+    down = -(-len(panels) // across)
+    figure = Figure((max(7, width * across), 1.8 + max(3, 1.7 * down)), layout="constrained")
+    for number, (title, rows) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(down, across, number)
+        reach = rows["estimate"] - rows["low"], rows["high"] - rows["estimate"]
+        axes.errorbar(
+            range(places), rows["estimate"], reach, fmt="o", ms=4, label="Estimate, with its 95% interval"
+        )
+        axes.plot(range(places), rows["predicted"], "x", color="black", ms=5, label="Predicted")
+        ticks = [_tail(each) if number > len(panels) - across else "" for each in rows.index]
+        axes.set_xticks(range(places), ticks, rotation=90, size=8, parse_math=False)
+        axes.set_title(_tail(title), size=9, parse_math=False)
+        axes.set(xlim=(-0.5, places - 0.5), ylim=(-0.04 * axes.get_ylim()[1], None))
+        axes.locator_params("y", integer=True, nbins=5)
+    commonest = f" of the {MOST_CLASSES} commonest classes" * int((totals > 0).sum() > MOST_CLASSES)
+    figure.supylabel(f"Images{commonest}", size=10)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     return figure

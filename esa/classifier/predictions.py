@@ -1,7 +1,7 @@
 """The table of predictions for a list of files."""
 
 import warnings
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from esa.classifier import confidence
+from esa.classifier.features import encoded
+from esa.classifier.knowledge import Knowledge
 from esa.classifier.reading import Reading
 from esa.images.decoding import Unreadable
 from esa.images.pictures import NEARLY_BLACK, darkness_warnings, each_file
@@ -21,39 +24,64 @@ RANKS = ("", "_2", "_3")
 COLUMNS = ["path", *(name + rank for rank in RANKS for name in ("label", "confidence")), "problem", "unfamiliar"]
 
 
-def prediction_table(
-    files: Sequence[Path],
-    reading: Reading,
-    classes: Sequence[str],
-    verdicts: Callable[[Tensor], tuple[Tensor, Tensor]],
-    with_blanks: Callable[[], Container[str]],
-) -> pd.DataFrame:
-    """`verdicts` gives each image's probabilities, and whether it is unfamiliar. So is a blank one, as a rule."""
-    rows: list[dict[str, Any]] = [{"path": str(path), "problem": "", "unfamiliar": False} for path in files]
-    dark = []
-    with counted(None, "Predicting", total=len(files)) as bar:
-        for start in range(0, len(files), FILES_AT_ONCE):
-            pictures, chunk = {}, range(start, min(start + FILES_AT_ONCE, len(files)))
-            for index, picture in enumerate(each_file(reading.pixels, files[start : chunk.stop]), start):
-                if isinstance(picture, Unreadable):
-                    rows[index]["problem"] = str(picture)
-                else:
-                    pictures[index] = picture
-            if pictures:
-                images = torch.from_numpy(np.stack(list(pictures.values()))).permute(0, 3, 1, 2)
-                shares, unfamiliar = verdicts(images)
-                best = shares.topk(min(len(RANKS), len(classes)))
-                for index, top, columns in zip(pictures, best.values.tolist(), best.indices.tolist(), strict=True):
-                    for rank, share, column in zip(RANKS, top, columns, strict=False):
-                        rows[index] |= {f"label{rank}": classes[column], f"confidence{rank}": share}
-                for (index, pixels), strange in zip(pictures.items(), unfamiliar.tolist(), strict=True):
-                    blank = is_blank(thumbnail(pixels)) and rows[index]["label"] not in with_blanks()
-                    rows[index]["unfamiliar"] = strange or blank
-            dark += [files[index] for index, pixels in pictures.items() if pixels.max() < NEARLY_BLACK]
-            bar.update(len(chunk))
-    for note in darkness_warnings(dark, len(files)):
-        warnings.warn(note, stacklevel=3)
-    return pd.DataFrame(rows, columns=COLUMNS)
+class Labeller:
+    """`prior` gives each class's weight, on any scale."""
+
+    def __init__(self, knowledge: Knowledge, prior: Tensor | None = None) -> None:
+        self.knowledge, self.prior, self.judge = knowledge, prior, knowledge.judge()
+        # An older file has no levels of strangeness, but has the held-out images that give them.
+        self._levels = (knowledge if knowledge.calibration.levels else knowledge.calibrated()).calibration
+        self.on_batch: Callable[[Tensor], object] = lambda looks: None
+        """It gets what tells the images apart: their centred features, or else their scores."""
+
+    def rows(self, inputs: Tensor) -> list[dict[str, Any]]:
+        """For images or their features: the best three labels with their confidences, and `unfamiliar`."""
+        classes, inputs = self.knowledge.learner.classes, encoded(self.knowledge.learner, inputs)
+        verdicts = self.judge(inputs)
+        self.on_batch(self.judge.centred(inputs) if inputs.ndim == 2 else verdicts.scores.softmax(1))
+        shares = confidence.probabilities(verdicts.scores, self.knowledge.calibration.temperature, self.prior)
+        best = shares.topk(min(len(RANKS), len(classes)))
+        rows = [{"unfamiliar": each} for each in self._levels.unfamiliar(self.judge, verdicts).tolist()]
+        for row, top, columns in zip(rows, best.values.tolist(), best.indices.tolist(), strict=True):
+            for rank, share, column in zip(RANKS, top, columns, strict=False):
+                row |= {f"label{rank}": classes[column], f"confidence{rank}": share}
+        return rows
+
+    def table(self, files: Sequence[Path], reading: Reading) -> pd.DataFrame:
+        rows: list[dict[str, Any]] = [{"path": str(path), "problem": "", "unfamiliar": False} for path in files]
+        dark = []
+        with counted(None, "Predicting", total=len(files)) as bar:
+            for start in range(0, len(files), FILES_AT_ONCE):
+                pictures, chunk = {}, files[start : start + FILES_AT_ONCE]
+                for index, picture in enumerate(each_file(reading.pixels, chunk), start):
+                    if isinstance(picture, Unreadable):
+                        rows[index]["problem"] = str(picture)
+                    else:
+                        pictures[index] = picture
+                for index, row in zip(pictures, self._of_pictures(list(pictures.values())), strict=True):
+                    rows[index] |= row
+                dark += [files[index] for index, pixels in pictures.items() if pixels.max() < NEARLY_BLACK]
+                bar.update(len(chunk))
+        for note in darkness_warnings(dark, len(files)):
+            warnings.warn(note, stacklevel=3)
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    def _of_pictures(self, pictures: list[np.ndarray]) -> list[dict[str, Any]]:
+        rows = self.rows(torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)) if pictures else []
+        for row, pixels in zip(rows, pictures, strict=True):
+            row["unfamiliar"] |= (
+                is_blank(thumbnail(pixels)) and row["label"] not in self.knowledge.ledger.with_blanks
+            )
+        return rows
+
+
+def usable(source: object, predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of the files that could be read, and the path of each other one with the reason."""
+    failed = predictions["problem"] != ""
+    skipped = predictions.loc[failed, ["path", "problem"]].rename(columns={"problem": "reason"})
+    if failed.all():
+        raise ValueError("{} holds no usable image. {}: {}.".format(source, *skipped.iloc[0]))
+    return predictions[~failed].reset_index(drop=True), skipped
 
 
 def listed_in(file: Path, predictions: pd.DataFrame) -> pd.DataFrame:

@@ -24,9 +24,14 @@ def check_paths(command: str, model: Path, given: Mapping[str, Any]) -> None:
     for option in FOR_A_NEW_MODEL:
         if given.get(option) is not None and not is_new:
             raise ArgumentError(None, f"--{option.replace('_', '-')} goes with --new. A model keeps it for life.")
-    for name in ("images", "evaluate_on"):
-        if given.get(name) is not None:
-            existing(given[name])
+    for path in (
+        given.get("images"),
+        given.get("evaluate_on"),
+        *given.get("folders", ()),
+        *given.get("checked", ()),
+    ):
+        if path is not None:
+            existing(path)
 
 
 def undo(model: Path) -> Outcome:

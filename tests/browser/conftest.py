@@ -24,13 +24,18 @@ def site():
 
 
 @pytest.fixture(scope="module")
-def tab(site):
+def chromium():
     if not CHROMIUM:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         is_root = hasattr(os, "geteuid") and os.geteuid() == 0
         browser = playwright.chromium.launch(executable_path=CHROMIUM, chromium_sandbox=not is_root)
-        tab = browser.new_page()
-        tab.route(lambda url: not url.startswith(site), lambda route: route.abort())
-        yield tab
+        yield browser
         browser.close()
+
+
+@pytest.fixture(scope="module")
+def tab(chromium, site):
+    tab = chromium.new_page()
+    tab.route(lambda url: not url.startswith(site), lambda route: route.abort())
+    return tab

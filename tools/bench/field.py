@@ -1,12 +1,12 @@
-"""The `esa` command with its default model, timed by the clock from the start of its process to the end."""
+"""The `esa` command with its default model, timed from the start of its process to the end."""
 
 import os
 import random
 import re
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from PIL import Image
 
 import esa
+from tools.bench.timing import seconds
 from tools.field_data import ESA, Files, grocery, write_folder, zoolake
 
 ALIGNED = ["--options", "align_objects=true"]
@@ -26,10 +27,16 @@ class Result(NamedTuple):
     seconds: float
 
 
-def timed(*arguments: object, cores: int = 1) -> tuple[str, float]:
-    started, environment = time.perf_counter(), os.environ | {"OMP_NUM_THREADS": str(cores)}
-    done = subprocess.run(list(map(str, arguments)), env=environment, capture_output=True, text=True, check=True)
-    return done.stdout, time.perf_counter() - started
+def run(*arguments: object, cores: int = 1) -> str:
+    environment = os.environ | {"OMP_NUM_THREADS": str(cores)}
+    return subprocess.check_output(list(map(str, arguments)), env=environment, stderr=subprocess.DEVNULL, text=True)
+
+
+def timed(*arguments: object) -> tuple[str, float]:
+    """What a process prints, and its processor time on one core."""
+    started = os.times()
+    printed, ended = run(*arguments), os.times()
+    return printed, ended.children_user + ended.children_system - started.children_user - started.children_system
 
 
 def _drawn(files: Files, count: int) -> Files:
@@ -74,9 +81,9 @@ def on_one_core_and_two(folder: Path) -> Iterator[tuple[str, float, float]]:
         write_folder(files, folder / name)
         for name, files in (("first", months[0]), ("later", _drawn(list(chain(*months[1:])), FOR_THE_CORES)))
     )
-    timed(*ESA, "learn", model := folder / "cores.esa", first, "--new", *ALIGNED)
+    run(*ESA, "learn", model := folder / "cores.esa", first, "--new", *ALIGNED)
     for name, *more in (("learn", "--dry-run"), ("predict",)):
-        one, two = (timed(*ESA, name, model, later, *more, cores=cores)[1] for cores in (1, 2))
+        one, two = (seconds(partial(run, *ESA, name, model, later, *more, cores=cores)) for cores in (1, 2))
         yield f"`esa {name}` on {FOR_THE_CORES:,} small files", one, two
 
 
@@ -87,14 +94,14 @@ def every_command(folder: Path, size: int) -> dict[str, float]:
     new = _write_cifar(folder / "new", size, (ways.ROTATE_90, ways.ROTATE_270))
     one, other = sorted(old.iterdir())[:2]
 
-    def seconds(name: str, *arguments: object) -> dict[str, float]:
+    def timing(name: str, *arguments: object) -> dict[str, float]:
         return {f"esa {name}": timed(*ESA, name, model, *arguments)[1]}
 
-    taken = seconds("learn", old, "--new") | seconds("predict", new) | seconds("evaluate", new)
+    taken = timing("learn", old, "--new") | timing("predict", new) | timing("evaluate", new)
     for file in list(one.iterdir()):
         file.rename(other / file.name)
-    taken |= seconds("correct", old) | seconds("rename", other.name, "another") | seconds("drop", "another")
-    taken |= seconds("undo") | seconds("info") | seconds("export", folder / "model.onnx")
+    taken |= timing("correct", old) | timing("rename", other.name, "another") | timing("drop", "another")
+    taken |= timing("undo") | timing("info") | timing("export", folder / "model.onnx")
     return taken | {
         "esa --version": timed(*ESA, "--version")[1],
         "import torch": timed(sys.executable, "-c", "import torch")[1],
