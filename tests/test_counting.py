@@ -26,10 +26,10 @@ def fooled(seed, size=1000):
 
 
 def counted(images, budget, seed):
-    why = triage.reasons(images, budget, seed=seed)
-    return estimated(
-        images.assign(checked=images["truth"].where(why != "", ""), sampled=why == "random"), ["a", "b"]
-    )
+    first = triage.first_view(images, budget, seed=seed)
+    is_checked = first["why"] != ""
+    images = images.assign(checked=images["truth"].where(is_checked, ""), chance=first["chance"].where(is_checked))
+    return estimated(images, ["a", "b"])
 
 
 def test_the_sample_corrects_confident_errors_and_the_intervals_cover_and_narrow():
@@ -50,13 +50,14 @@ def test_estimates_add_up_and_are_exact_once_all_is_checked():
     assert counted(images, 50, 1).loc["b"].tolist() == [(images["truth"] == "b").sum()] * 3
 
 
-def test_the_first_view_has_the_most_doubtful_images_and_a_random_quarter():
-    images = fooled(1)
-    images.loc[7, "unfamiliar"] = True
-    why = triage.reasons(images, 100)
-    assert ((why != "").sum(), why.str.contains("random").sum()) == (100, 25) and "doubtful" in why[7]
-    doubtful = why.str.contains("doubtful")
-    assert images["confidence"][doubtful].drop(7).max() < images["confidence"][~doubtful].min()
+def test_the_first_view_is_half_random_and_half_doubtful_and_knows_each_images_chance():
+    images = fooled(1, 200)
+    images.loc[:19, "unfamiliar"] = True
+    views = [triage.first_view(images, 20, seed=seed) for seed in range(500)]
+    assert views[0]["why"].value_counts().to_dict() == {"": 180, "random": 10, "doubtful": 10}
+    weighed = np.mean([(each["why"] != "") / each["chance"] for each in views], 0)
+    assert [weighed[:20].mean(), weighed[20:].mean()] == pytest.approx([1, 1], abs=0.05)
+    assert np.mean([(each["why"][:20] == "doubtful").sum() for each in views]) > 8
 
 
 def test_a_new_class_shows_as_one_group():
@@ -76,8 +77,10 @@ def model(tmp_path, monkeypatch):
 
 
 def write_checked(name, files, why="random"):
-    rows = [(file.resolve(), file.parent.name, "", why, 1) for file in files]
-    pd.DataFrame(rows, columns=["path", "label", "guess", "why", "review_format"]).to_csv(name, index=False)
+    rows = [(file.resolve(), file.parent.name, "", why, 0.5, 1) for file in files]
+    pd.DataFrame(rows, columns=["path", "label", "guess", "why", "chance", "review_format"]).to_csv(
+        name, index=False
+    )
     return name
 
 
@@ -104,9 +107,13 @@ def test_learning_the_sample_does_not_hide_the_models_errors(model):
     Path("march/b7").mkdir()
     files = [file.rename(Path("march/b7", file.name)) if at % 2 else file for at, file in enumerate(files)]
     model = esa.Classifier("slda", options={"filters": 16}, hold_out=0)
-    model.learn(checked := write_checked("checked.csv", files[:40]))
-    table = model.count("march", checked=checked).table.set_index("class")
-    assert table.loc["a7", "high"] - table.loc["a7", "low"] > 22
+    model.learn(write_checked("earlier.csv", files[100:]))
+    for file in files[100:]:
+        file.unlink()
+    before = model.count("march", checked=(checked := write_checked("checked.csv", files[:40]))).table
+    model.learn(checked)
+    figures = ["predicted", "estimate", "low", "high"]
+    assert (model.count("march", checked=checked).table[figures] - before[figures]).abs().max(axis=None) <= 2
 
 
 def test_only_the_random_sample_measures_the_model(model):

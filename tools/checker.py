@@ -25,7 +25,7 @@ from esa.report.panels import blank, grid
 from tools.field_data import write_folder, zoolake
 from tools.sheets import STATIC
 
-BUDGETS, SEEDS = (25, 50, 100, 200), (1, 2, 3)
+BUDGETS, SEEDS = (25, 50, 100, 200), (1, 2, 3, 4, 5)
 PAGE, RANDOM = "What the page puts first", "At random"
 RANDOM_SHARES = {PAGE: triage.RANDOM_SHARE, RANDOM: 1.0}
 CHOSEN_ON = 12  # The estimator's constants were chosen on the months up to this one.
@@ -53,16 +53,17 @@ class Month(Intake):
     def checked(self, reasons: pd.Series) -> "Month":
         part = copy(self)
         part.items = [
-            replace(item, origin=Origin.FAIR if "random" in why else Origin.CHOSEN)
+            replace(item, origin=Origin.FAIR if why == "random" else Origin.CHOSEN)
             for item, why in zip(self.items, reasons, strict=True)
             if why
         ]
         return part
 
 
-def scored(images: pd.DataFrame, reasons: pd.Series, classes: Sequence[str]) -> dict[str, int]:
+def scored(images: pd.DataFrame, first: pd.DataFrame, classes: Sequence[str]) -> dict[str, int]:
     """Only the classes that a month holds, or that were predicted in it, count towards the intervals' figures."""
-    images = images.assign(checked=images["truth"].where(reasons != "", ""), sampled=reasons == "random")
+    is_checked = first["why"] != ""
+    images = images.assign(checked=images["truth"].where(is_checked, ""), chance=first["chance"].where(is_checked))
     counts = estimated(images, classes)
     true = images["truth"].where(images["truth"].isin(counts.index), NOT_LEARNED).value_counts()
     counts = counts.assign(true=true, predicted=images["label"].value_counts()).fillna(0)
@@ -70,7 +71,7 @@ def scored(images: pd.DataFrame, reasons: pd.Series, classes: Sequence[str]) -> 
     covered, is_common = present["true"].between(present["low"], present["high"]), present["true"] >= COMMON
     return {
         "images": len(images),
-        "checked": (reasons != "").sum(),
+        "checked": is_checked.sum(),
         "right": (images["label"] == images["truth"]).sum(),
         "error": (counts["estimate"] - counts["true"]).abs().sum(),
         "raw_error": (counts["predicted"] - counts["true"]).abs().sum(),
@@ -88,8 +89,8 @@ def all_learned(model: esa.Classifier, months: Sequence[Month]) -> Iterator[dict
     for number, month in enumerate(months, 2):
         images = month.predictions(knowledge)
         for budget, seed in product((0, *BUDGETS), SEEDS):
-            reasons = triage.reasons(images, budget, seed=100 * seed + number)
-            yield {"budget": budget, "month": number} | scored(images, reasons, knowledge.learner.classes)
+            first = triage.first_view(images, budget, seed=100 * seed + number)
+            yield {"budget": budget, "month": number} | scored(images, first, knowledge.learner.classes)
         knowledge = Lesson(knowledge, month, None, model.hold_out).knowledge
 
 
@@ -98,14 +99,14 @@ def only_checked_learned(model: esa.Classifier, months: Sequence[Month]) -> Iter
         knowledge = model._knowledge
         for number, month in enumerate(months, 2):
             images = month.predictions(knowledge)
-            reasons = triage.reasons(images, budget, RANDOM_SHARES[order], 100 * seed + number)
+            first = triage.first_view(images, budget, RANDOM_SHARES[order], 100 * seed + number)
             yield {
                 "order": order,
                 "budget": budget,
                 "seed": seed,
-                **scored(images, reasons, knowledge.learner.classes),
+                **scored(images, first, knowledge.learner.classes),
             }
-            knowledge = Lesson(knowledge, month.checked(reasons), None, model.hold_out).knowledge
+            knowledge = Lesson(knowledge, month.checked(first["why"]), None, model.hold_out).knowledge
 
 
 def coverage(rows: pd.DataFrame) -> pd.DataFrame:

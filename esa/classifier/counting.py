@@ -14,20 +14,20 @@ from esa.classifier.estimates import estimated
 from esa.classifier.features import encoded
 from esa.classifier.intake import Names
 from esa.classifier.knowledge import Knowledge, copy_of
-from esa.classifier.origins import Origin, origin_of_row, reason_in
+from esa.classifier.origins import Origin, chance_in, origin_of_row
 from esa.classifier.predictions import Labeller, usable
 from esa.classifier.reading import Reading
 from esa.classifier.update import name_warnings
 from esa.data.dataset import image_id
 from esa.images.lists import listed_with_cells
 from esa.images.names import class_name, similar_names, spellings
+from esa.images.pictures import each_file
 from esa.methods.slda import SLDA
 from esa.plumbing.csvfile import csv_bytes
 from esa.plumbing.editable import write_outputs
 from esa.plumbing.files import PathLike, existing
 
 FILES = ("counts.csv", "counts.png")
-WITH_A_SAMPLE = "A sample corrects the unchecked labels rightly only if its right labels were confirmed too."
 WITHOUT_A_SAMPLE = (
     "Where there is no random sample, the intervals rest on the model's confidence. They assume that it errs as it "
     "did on the images that this was fitted to, and that a new class would mostly be flagged as unfamiliar."
@@ -52,9 +52,8 @@ class Counts:
             f"{folder}: {images:,} images, {checked:,} checked, and {sampled:,} of those in the random sample."
             for folder, images, checked, sampled in self.folders.itertuples()
         ]
-        sampled = self.folders["sampled"][self.folders["checked"] < self.folders["images"]] > 0
-        assumed = [WITH_A_SAMPLE] * bool(sampled.any()) + [WITHOUT_A_SAMPLE] * (not sampled.all())
-        return "\n".join([*lines, *assumed, *self.notes])
+        assumes = not self.folders.query("sampled == 0 and checked < images").empty
+        return "\n".join([*lines, *[WITHOUT_A_SAMPLE] * assumes, *self.notes])
 
     def __repr__(self) -> str:
         return f"{self.summary}\n{self.table.to_string(index=False)}"
@@ -68,9 +67,9 @@ class Counts:
         write_outputs({Path(folder, name).expanduser(): each for name, each in zip(FILES, contents, strict=True)})
 
 
-def checked_labels(lists: Sequence[PathLike], names: Names) -> dict[Path, tuple[str, bool]]:
-    """Each checked file's label, and whether it was drawn at random from the images that were not doubtful."""
-    found: dict[Path, tuple[str, bool]] = {}
+def checked_labels(lists: Sequence[PathLike], names: Names) -> dict[Path, tuple[str, float]]:
+    """Each checked file's label, and the chance with which it was drawn for checking, or NaN."""
+    found: dict[Path, tuple[str, float]] = {}
     spelled = spellings([*names.former, *names.classes])
     for table in map(existing, lists):
         for file, written, cells in listed_with_cells(table, True, None):
@@ -79,53 +78,53 @@ def checked_labels(lists: Sequence[PathLike], names: Names) -> dict[Path, tuple[
             if not (label := spelled.get(name := class_name(written), name)):
                 continue
             label = names.former.get(label, label)
-            earlier, sampled = found.get(file := file.resolve(), (label, False))
+            earlier, chance = found.get(file := file.resolve(), (label, np.nan))
             if earlier != label:
                 raise ValueError(f"{file} is checked as both {earlier!r} and {label!r}. Leave out the older list.")
-            found[file] = label, sampled or reason_in(table, cells) == "random"
+            found[file] = label, chance_in(table, cells) if np.isnan(chance) else chance
     return found
 
 
 def counts_of(
     knowledge: Knowledge,
     folders: dict[str, tuple[Sequence[Path], Reading]],
-    checked: dict[Path, tuple[str, bool]],
+    checked: dict[Path, tuple[str, float]],
 ) -> Counts:
     """`folders` gives each one's files, and how to read them."""
-    outside = checked.keys() - {file.resolve() for files, _ in folders.values() for file in files if checked}
-    if outside and len(outside) == len(checked):
+    readings = {file.resolve(): reading for files, reading in folders.values() for file in files if checked}
+    if (outside := checked.keys() - readings.keys()) and len(outside) == len(checked):
         raise ValueError(f"No checked image lies in these folders. One is listed as {min(outside)}.")
-    labeller, classes, tables, sizes, skipped = Labeller(knowledge), sorted(knowledge.learner.classes), {}, {}, []
+    notes = name_warnings(
+        similar_names({label for label, _ in checked.values()} - set(known := knowledge.learner.classes), known)
+    )
+    notes += [f"{len(outside):,} checked images lie in none of these folders."] * bool(outside)
+    sample = {file: readings[file] for file, (_, chance) in checked.items() if chance < 1 and file in readings}
+    knowledge, spoiled = _without_the_sample(knowledge, sample)
+    checked = checked | {file: (checked[file][0], np.nan) for file in spoiled}
+    labeller, tables, sizes, skipped = Labeller(knowledge), {}, {}, []
     for name, (files, reading) in folders.items():
         images, unreadable = usable(name, labeller.table(files, reading))
-        answers = [checked.get(Path(path).resolve(), ("", False)) for path in images["path"]]
-        images[["checked", "sampled"]] = pd.DataFrame(answers)
-        predicted = images["label"].value_counts()
-        images = _as_if_the_sample_were_new(images, knowledge, reading)
-        tables[name] = estimated(images, classes)
-        tables[name].insert(0, "predicted", predicted.reindex(tables[name].index, fill_value=0))
-        sizes[name] = len(images), (images["checked"] != "").sum(), images["sampled"].sum()
+        answers = [checked.get(Path(path).resolve(), ("", np.nan)) for path in images["path"]]
+        images[["checked", "chance"]] = pd.DataFrame(answers)
+        tables[name] = table = estimated(images, sorted(knowledge.learner.classes))
+        table.insert(0, "predicted", images["label"].value_counts().reindex(table.index, fill_value=0))
+        sizes[name] = len(images), (images["checked"] != "").sum(), images["chance"].count()
         skipped.append(unreadable)
-    notes = name_warnings(similar_names({label for label, _ in checked.values()} - set(classes), classes))
-    notes += [f"{len(outside):,} checked images lie in none of these folders."] * bool(outside)
-    table = pd.concat(tables, names=["folder"]).reset_index()
     by_folder = pd.DataFrame.from_dict(sizes, orient="index", columns=["images", "checked", "sampled"])
-    return Counts(table, by_folder, pd.concat(skipped), notes)
+    return Counts(pd.concat(tables, names=["folder"]).reset_index(), by_folder, pd.concat(skipped), notes)
 
 
-def _as_if_the_sample_were_new(images: pd.DataFrame, knowledge: Knowledge, reading: Reading) -> pd.DataFrame:
-    """A model is seldom wrong about an image that it has learned. SLDA can unlearn those, and others go without."""
+def _without_the_sample(knowledge: Knowledge, sample: dict[Path, Reading]) -> tuple[Knowledge, list[Path]]:
+    """A model is seldom wrong about an image that it has learned, which would hide its errors about the others.
+
+    So a copy of an SLDA model unlearns the sample. Any other model stays, with the files that it has spoiled.
+    """
     ledger, known = knowledge.ledger, knowledge.ledger.learned
-    pixels = {row: reading.pixels(Path(path)) for row, path in images["path"][images["sampled"]].items()}
-    if not (learned := {row: image for row, each in pixels.items() if (image := image_id(each)) in known}):
-        return images
-    images, rows = images.copy(), pd.Index(list(learned))
-    if not isinstance(learner := copy_of(knowledge.learner), SLDA) or len(set(learned.values())) == len(known):
-        images.loc[rows, "sampled"] = False
-        return images
-    features = encoded(learner, torch.from_numpy(np.stack([pixels[row] for row in rows])).permute(0, 3, 1, 2))
-    different = {image: at for at, image in enumerate(learned.values())}
-    revising.unlearn(learner, features[list(different.values())], [ledger.labels[image] for image in different])
-    again = pd.DataFrame(Labeller(replace(knowledge, learner=learner)).rows(features), rows)
-    images.update(again)
-    return images
+    read = zip(sample, each_file(lambda file: sample[file].pixels(file), list(sample)), strict=True)
+    pixels = {file: each for file, each in read if isinstance(each, np.ndarray) and image_id(each) in known}
+    learned = {image_id(each): each for each in pixels.values()}
+    if not 0 < len(learned) < len(known) or not isinstance(learner := copy_of(knowledge.learner), SLDA):
+        return knowledge, list(pixels)
+    features = encoded(learner, torch.from_numpy(np.stack(list(learned.values()))).permute(0, 3, 1, 2))
+    revising.unlearn(learner, features, [ledger.labels[image] for image in learned])
+    return replace(knowledge, learner=learner), []

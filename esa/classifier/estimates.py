@@ -16,7 +16,9 @@ from esa.classifier.predictions import RANKS
 NOT_LEARNED = "(not learned)"
 SURE = 0.9
 DRAWS = 1000
-SLACK = 1  # Images, at either end. One odd image is likelier than any model of errors says.
+SLACK = (
+    0.05  # Of the unchecked images, at either end, and at least one. Labels are noisier than any model of errors.
+)
 ADAPTING_ROUNDS = 3
 LEAST_NOVEL, NOVEL_SURPRISES = 0.1, 1 / 3
 
@@ -24,7 +26,8 @@ LEAST_NOVEL, NOVEL_SURPRISES = 0.1, 1 / 3
 def estimated(images: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     """A row per class, with its estimate and 95% interval.
 
-    `images` are predictions with two more columns: `checked`, a label or "", and whether the image was `sampled`.
+    `images` are predictions with two more columns: `checked`, a label or "", and the `chance` with which the
+    image was drawn for checking, or NaN if it was not.
     """
     names = pd.Index([*classes, *sorted(set(images["checked"]) - {"", NOT_LEARNED, *classes}), NOT_LEARNED])
     truth, is_open = names.get_indexer(pd.Index(images["checked"])), (images["checked"] == "").to_numpy()
@@ -42,18 +45,29 @@ def estimated(images: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     surprises = (1 - NOVEL_SURPRISES) * common / common.sum() + NOVEL_SURPRISES * novel
 
     generator, draws, expected = np.random.default_rng(1), np.tile(checked, (DRAWS, 1)), checked.astype(float)
-    doubt, is_sampled = np.where(unfamiliar, 2, images["confidence"] < SURE), images["sampled"].to_numpy()
+    doubt, chances = np.where(unfamiliar, 2, images["confidence"] < SURE), images["chance"].to_numpy(float)
     for rows in map(np.asarray, images.groupby([images["label"], doubt]).indices.values()):
         if size := len(unchecked := rows[is_open[rows]]):
             # The confidences weigh as much as one sampled image.
-            weights = shares[unchecked].mean(0) + np.bincount(truth[rows[is_sampled[rows]]], minlength=len(names))
+            weights = shares[unchecked].mean(0) + _evidence(truth[rows], chances[rows], len(names))
             expected += size * weights / weights.sum()
-            draws += generator.multinomial(size, generator.dirichlet(weights + surprises / size**0.5, DRAWS))
+            draws += generator.multinomial(
+                size, generator.dirichlet(weights + surprises / (size + 8) ** 0.5, DRAWS)
+            )
     estimate = np.floor(expected + 1e-9).astype(int)
     estimate[np.argsort(estimate - expected)[: len(images) - estimate.sum()]] += 1  # So they add up.
     low, high = np.quantile(draws, [0.025, 0.975], axis=0, method="nearest")
-    low, high = (low - SLACK).clip(checked, estimate), (high + SLACK).clip(estimate, checked + is_open.sum())
+    slack = np.ceil(SLACK * (estimate - checked).clip(1)).astype(int)
+    low, high = (low - slack).clip(checked, estimate), (high + slack).clip(estimate, checked + is_open.sum())
     return pd.DataFrame({"estimate": estimate, "low": low, "high": high}, names.rename("class"))
+
+
+def _evidence(truth: np.ndarray, chances: np.ndarray, classes: int) -> np.ndarray:
+    """A sampled image weighs as the unchecked ones that it stands for. In all they weigh as Kish's effective size."""
+    if not (is_sampled := chances < 1).any():
+        return np.zeros(classes)
+    stands_for = 1 / chances[is_sampled] - 1
+    return np.bincount(truth[is_sampled], stands_for, classes) * stands_for.sum() / (stands_for**2).sum()
 
 
 def _shares(

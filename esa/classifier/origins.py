@@ -1,11 +1,16 @@
 """Where a label comes from. Only some labelled images can measure a model fairly."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
+from pydantic import Field
+
+from esa.checks import Share, checked
 from esa.images.lists import listed_with_cells
 from esa.images.names import class_name
 from esa.plumbing.files import check_format
@@ -49,17 +54,18 @@ def origins(source: Path, files: Sequence[tuple[Path, str]], columns: str | None
 
 def origin_of_row(source: Path, label: str, cells: Mapping[str, str]) -> Origin:
     if "review_format" in cells:
-        return Origin.FAIR if "random" in reason_in(source, cells) else Origin.CHOSEN
+        if cells["review_format"].isdecimal():
+            check_format(source, int(cells["review_format"]), FORMAT)
+        return Origin.FAIR if cells.get("why") == "random" else Origin.CHOSEN
     if "confidence" in cells and "truth" in cells:
         return Origin.CHOSEN
     return Origin.LISTED if "label_2" in cells and label == cells.get("label") else Origin.FAIR
 
 
-def reason_in(source: Path, cells: Mapping[str, str]) -> str:
-    """Why the review page put an image first, if it did: "doubtful", "random", or "doubtful and random"."""
-    if (version := cells.get("review_format", "")).isdecimal():
-        check_format(source, int(version), FORMAT)
-    return cells.get("why", "")
+def chance_in(source: Path, cells: Mapping[str, str]) -> float:
+    """The chance with which the review page drew a row's image, or NaN. A spreadsheet may write it with a comma."""
+    written = cells.get("chance", "").replace(",", ".") if "review_format" in cells else ""
+    return checked(f"A chance in {source}", written, Annotated[Share, Field(gt=0)]) if written else math.nan
 
 
 def _guesses(folder: Path) -> dict[tuple[str, str], int]:

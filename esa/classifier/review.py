@@ -37,13 +37,13 @@ class Review:
 
     pages: Sequence[Path]
     images: pd.DataFrame
-    """The predictions, with the column `why` for the images that come first: doubtful, random, or both."""
+    """The predictions, with `why` an image is in the first view, and the `chance` that it had of that."""
     skipped: pd.DataFrame
     """The path of each file that was left out, and the reason."""
 
     @property
     def summary(self) -> str:
-        first, drawn = (self.images["why"] != "").sum(), self.images["why"].str.contains("random").sum()
+        first, drawn = (self.images["why"] != "").sum(), (self.images["why"] == "random").sum()
         more = f" A page holds {PER_PAGE:,}, so the rest go on up to {self.pages[-1]}." * (len(self.pages) > 1)
         return (
             f"Images: {len(self.images):,}. Unfamiliar: {self.images['unfamiliar'].sum():,}.{more}\n"
@@ -79,7 +79,7 @@ def write_review(
     labeller, batches = Labeller(knowledge), []
     labeller.on_batch = lambda looks: batches.append(triage.sketched(looks))
     table, skipped = usable(source, labeller.table(files, reading))
-    table["why"], sketches = triage.reasons(table, first), np.concatenate(batches)
+    table, sketches = table.join(triage.first_view(table, first)), np.concatenate(batches)
     order = (
         table.assign(later=table["why"] == "", known=~table["unfamiliar"])
         .sort_values(["later", "known", "label"])
@@ -98,7 +98,7 @@ def write_review(
 def _content(table: pd.DataFrame, sketches: np.ndarray, knowledge: Knowledge, reading: Reading) -> dict[str, Any]:
     paths = [Path(each).absolute() for each in table["path"]]
     pictures = each_file(lambda path: examples.as_webp(reading.picture(path, SIDE)), paths)
-    images = table[["label", "confidence", "why"]].assign(path=[_text(each) for each in paths]).round(3)
+    images = table[["label", "confidence", "why", "chance"]].assign(path=[_text(each) for each in paths]).round(6)
     known = defaultdict(list)
     for image, picture in knowledge.ledger.examples.items():
         known[knowledge.ledger.labels[image]].append(b64encode(picture).decode())

@@ -7,24 +7,34 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-RANDOM_SHARE = 0.25
-UNFAMILIAR_DOUBT = 0.3  # An unfamiliar image ranks as if its confidence were this much lower.
+RANDOM_SHARE = 0.5
+UNFAMILIAR_DOUBT = 0.3  # An unfamiliar image counts as if its confidence were this much lower.
+POWER = 2  # Of the doubt. This and the share were chosen on the first year of ZooLake.
 SKETCH = 256
 ONE_GROUP = 0.8  # The cosine distance up to which unfamiliar images join a group.
 SMALLEST_GROUP = 3
 
 
-def reasons(predictions: pd.DataFrame, size: int, random_share: float = RANDOM_SHARE, seed: int = 1) -> pd.Series:
-    """Why each of `size` images comes first: it is "doubtful", drawn at "random", or both. The others get ""."""
-    count = len(predictions)
-    is_drawn = np.random.default_rng(seed).permutation(count) < (
-        size if count <= size else round(size * random_share)
-    )
-    order = np.argsort(predictions["confidence"] - UNFAMILIAR_DOUBT * predictions["unfamiliar"], kind="stable")
-    order, is_doubtful = np.asarray(order), np.zeros(count, bool)
-    if (room := size - is_drawn.sum()) > 0 and count > size:
-        is_doubtful[order] = np.cumsum(~is_drawn[order]) <= room
-    return pd.Series(np.array(["", "doubtful", "random", "doubtful and random"])[is_doubtful + 2 * is_drawn])
+def first_view(
+    predictions: pd.DataFrame, size: int, random_share: float = RANDOM_SHARE, seed: int = 1
+) -> pd.DataFrame:
+    """For each image, `why` it is among the `size` that come first, and the `chance` that it had of that.
+
+    The "random" ones are drawn evenly. The "doubtful" ones are drawn by their doubt, with priority sampling
+    (Duffield et al., 2007), so that they too speak for those that are left. The others get "".
+    """
+    generator, count = np.random.default_rng(seed), len(predictions)
+    is_random = generator.permutation(count) < (size if count <= size else round(size * random_share))
+    why, chance = np.where(is_random, "random", "").astype(object), np.full(count, is_random.mean())
+    if count > size > is_random.sum():
+        doubt = (
+            1.001 - predictions["confidence"] + UNFAMILIAR_DOUBT * predictions["unfamiliar"]
+        ).to_numpy() ** POWER
+        priority = np.where(is_random, 0, doubt / (1 - generator.random(count)))
+        bar = np.sort(priority)[is_random.sum() - size - 1]
+        why[priority > bar] = "doubtful"
+        chance += (1 - chance) * np.minimum(1, doubt / bar)
+    return pd.DataFrame({"why": why, "chance": chance})
 
 
 def sketched(looks: Tensor) -> np.ndarray:

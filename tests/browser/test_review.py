@@ -56,6 +56,7 @@ def test_checked_labels_are_saved_learned_and_counted(page):
 
     rows = pd.read_csv(file := saved(page))
     assert 24 <= len(rows) < 62 and f"'{HOSTILE}</script>" in set(rows["label"])
+    assert rows["chance"].count() == 24 and (rows["why"] == "random").sum() == 12
     assert main(["learn", "fish.esa", str(file), "--strict"]) == 0
     assert main(["count", "fish.esa", "february", "--checked", str(file), "--output", "counts"]) == 0
     assert esa.Classifier.load("fish.esa").counts.sum() == 200 + len(rows)
@@ -77,7 +78,8 @@ def test_the_keyboard_selects_labels_skips_enlarges_and_undoes(page):
     page.keyboard.press("e")
     expect(page.locator("dialog img")).to_be_visible()
     page.keyboard.press("Escape")
-    assert pd.read_csv(saved(page))["label"].tolist() == ["eel1"] * 3 + ["cusk"]
+    rows = pd.read_csv(saved(page))
+    assert rows["label"].tolist() == ["eel1"] * 3 + ["cusk"] and rows[["why", "chance"]].isna().all(axis=None)
     page.keyboard.press("Control+z")
     expect(page.locator("#progress")).to_have_text("3 of 62 checked")
 

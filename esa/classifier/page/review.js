@@ -45,11 +45,15 @@ function keep() {
 function save() {
   // A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
   const cell = (text) => `"${String(text).replace(/^'*[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+  // A group that is left unfinished may have had only its errors checked, and is then no sample.
+  const isFinished = (rows) => rows.every((row) => labels.has(row));
+  const sampled = new Set(data.views[0].sections.flatMap(({ rows }) => (isFinished(rows) ? rows : [])));
+  const isWhole = isFinished(rowsOf(data.views[0]));
   const rows = checked().map(([row, label]) => {
-    const image = data.images[row];
-    return [image.path, label, image.label, image.why, data.format].map(cell).join(",");
+    const { path, label: guess, why, chance } = data.images[row];
+    return [path, label, guess, isWhole ? why : "", why && sampled.has(row) ? chance : "", data.format].map(cell).join(",");
   });
-  const text = ["\ufeffpath,label,guess,why,review_format", ...rows, ""].join("\n");
+  const text = ["\ufeffpath,label,guess,why,chance,review_format", ...rows, ""].join("\n");
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   element("a", { href, download: `${data.name}-checked.csv` }).click();
 }
