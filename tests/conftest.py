@@ -30,7 +30,7 @@ def own_folders(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def mobilenet_folder(tmp_path_factory):
-    """Random weights in the form of the default backbone's. Each batch norm has seen some data, as a real one has."""
+    """Random weights in the form of the default backbone's. Its batch norms have seen some data."""
     import timm
 
     with seeded(0):

@@ -112,8 +112,8 @@ def test_learning_the_sample_does_not_hide_the_models_errors(model):
         file.unlink()
     before = model.count("march", checked=(checked := write_checked("checked.csv", files[:40]))).table
     model.learn(checked)
-    figures = ["predicted", "estimate", "low", "high"]
-    assert (model.count("march", checked=checked).table[figures] - before[figures]).abs().max(axis=None) <= 2
+    gaps = (model.count("march", checked=checked).table.iloc[:, 2:] - before.iloc[:, 2:]).abs().max()
+    assert gaps["predicted"] == 0 and gaps.max() <= 4, "only its confidence was fitted anew"
 
 
 def test_only_the_random_sample_measures_the_model(model):

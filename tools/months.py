@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import torch
 from scipy.stats import mannwhitneyu
@@ -16,6 +15,7 @@ from torch import Tensor
 import esa
 from esa.classifier.features import encoded
 from esa.classifier.trials import Accuracy
+from esa.images.pictures import read_all
 from esa.plumbing.csvfile import write_csv
 from esa.plumbing.files import SHIPPED
 from esa_book.studies.lake import DEFAULT_MODEL
@@ -40,7 +40,7 @@ JOBS = {
 
 
 def features_of(model: esa.Classifier, files: Files) -> Tensor:
-    pixels = np.stack([model._reading.pixels(path) for path, _ in files])
+    pixels = read_all((path for path, _ in files), model._reading.side, aligned=model._reading.aligned)
     return encoded(model._learner, torch.from_numpy(pixels).permute(0, 3, 1, 2))
 
 

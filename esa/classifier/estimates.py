@@ -63,7 +63,7 @@ def estimated(images: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
 
 
 def _evidence(truth: np.ndarray, chances: np.ndarray, classes: int) -> np.ndarray:
-    """A sampled image weighs as the unchecked ones that it stands for. In all they weigh as Kish's effective size."""
+    """A sampled image weighs as the unchecked ones that it stands for, and all as Kish's effective size."""
     if not (is_sampled := chances < 1).any():
         return np.zeros(classes)
     stands_for = 1 / chances[is_sampled] - 1

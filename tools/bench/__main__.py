@@ -105,9 +105,20 @@ def cores(folder: Path) -> Rows:
 
 
 def commands(folder: Path) -> Rows:
-    few, many = (field.every_command(folder / str(size), size) for size in (100, 100_000))
+    few, many = (
+        field.every_command(folder / "few", 100),
+        field.every_command(folder / "more", field.MANY, field.NARROW),
+    )
     for name, taken in few.items():
-        yield f"`{name}`, on 100 images and on 100,000", f"{taken:.1f} and {many[name]:,.1f} s", "–"
+        yield f"`{name}`: 100 images, and 100,000 with a narrow stem", f"{taken:.1f} and {many[name]:,.1f} s", "–"
+
+
+def many(folder: Path) -> Rows:
+    yield (
+        "`esa learn`: 100,000 images with the default",
+        "{:,.0f} s, for a file of {:.0f} MB".format(*field.learning_many(folder)),
+        "–",
+    )
 
 
 def table(folder: Path) -> Rows:
@@ -121,7 +132,7 @@ def table(folder: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    in_order = overhead, experts, deep, deep_runs, workers, scaling, folders, peer, cores, commands, table
+    in_order = overhead, experts, deep, deep_runs, workers, scaling, folders, peer, cores, commands, many, table
     parts = {part.__name__: part for part in in_order}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -19,7 +19,8 @@ from tools.field_data import ESA, Files, grocery, write_folder, zoolake
 
 ALIGNED = ["--options", "align_objects=true"]
 SAMPLED = 1500, 1000  # Of the larger datasets, to learn and to label. The peer takes a sixth of a second for each.
-FOR_THE_CORES = 4000
+FOR_THE_CORES, MANY = 4000, 100_000
+NARROW = ["--backbone", "patches", "--options", "filters=8"]  # It leaves the rest of the cost in view.
 
 
 class Result(NamedTuple):
@@ -44,9 +45,10 @@ def _drawn(files: Files, count: int) -> Files:
 
 
 def _write_cifar(folder: Path, count: int, ways: Sequence[Image.Transpose | None] = (None,)) -> Path:
-    """The first `count` of its training images, each turned in each of these ways."""
+    """`count` of its training images at random, all turned in the first of these ways, and then in the next."""
     images = esa.load_dataset("cifar100").train
-    for index, (way, row) in zip(range(count), product(ways, range(len(images))), strict=False):
+    rows = random.Random(1).sample(range(len(images)), len(images))
+    for index, (way, row) in zip(range(count), product(ways, rows), strict=False):
         (place := folder / images.labels[row]).mkdir(parents=True, exist_ok=True)
         picture = Image.fromarray(images.pixels[row])
         (picture if way is None else picture.transpose(way)).save(place / f"{index}.png")
@@ -87,7 +89,13 @@ def on_one_core_and_two(folder: Path) -> Iterator[tuple[str, float, float]]:
         yield f"`esa {name}` on {FOR_THE_CORES:,} small files", one, two
 
 
-def every_command(folder: Path, size: int) -> dict[str, float]:
+def learning_many(folder: Path) -> tuple[float, float]:
+    """The seconds, and the file's megabytes."""
+    images = _write_cifar(folder / "many", MANY, (None, Image.Transpose.FLIP_LEFT_RIGHT))
+    return timed(*ESA, "learn", model := folder / "many.esa", images, "--new")[1], model.stat().st_size / 1e6
+
+
+def every_command(folder: Path, size: int, choices: Sequence[str] = ()) -> dict[str, float]:
     """The seconds of each, on a model that has learned `size` images, and with as many new ones."""
     ways, model = Image.Transpose, folder / "model.esa"
     old = _write_cifar(folder / "old", size, (None, ways.FLIP_LEFT_RIGHT))
@@ -97,7 +105,8 @@ def every_command(folder: Path, size: int) -> dict[str, float]:
     def timing(name: str, *arguments: object) -> dict[str, float]:
         return {f"esa {name}": timed(*ESA, name, model, *arguments)[1]}
 
-    taken = timing("learn", old, "--new") | timing("predict", new) | timing("evaluate", new)
+    taken = timing("learn", old, "--new", *choices) | timing("predict", new) | timing("evaluate", new)
+    taken |= timing("review", new, "--output", folder / "review.html") | timing("count", new)
     for file in list(one.iterdir()):
         file.rename(other / file.name)
     taken |= timing("correct", old) | timing("rename", other.name, "another") | timing("drop", "another")
