@@ -6,7 +6,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: run test book lint guard bench notebooks results deep drift months timings setup
+.PHONY: run test book lint guard bench notebooks results deep drift checking months timings setup
 
 run: $(READY)
 	$(BIN)/papermill notebooks/quickstart.ipynb out.ipynb --no-progress-bar
@@ -35,6 +35,9 @@ guard: $(READY)
 
 drift: $(READY)
 	$(BIN)/python -m tools.drift measure
+
+checking: $(READY)
+	$(BIN)/python -m tools.checker
 
 months: $(READY)
 	$(BIN)/python -m tools.months

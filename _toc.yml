@@ -41,6 +41,7 @@ parts:
     chapters:
       - file: book/own_images
       - file: book/command
+      - file: book/review
       - file: notebooks/learn
       - file: notebooks/predict
       - file: notebooks/your_method

@@ -76,6 +76,7 @@ def test_the_report_leads_with_the_month_before_it_was_learned_and_marks_the_res
     update = model.learn(with_wrong_labels(month, 10))
     first, second = update.summary.splitlines()[:2]
     assert "before they were learned: 75.0% of 40 images (95% interval 59.8 to 85.8)." in first
+    assert update.new_flagged == (20, 20) and "It had flagged 20 of 20 images" in update.summary
     assert "same folders" in second and update.classes.loc["cod0", "note"] == "few images, same folder"
 
 

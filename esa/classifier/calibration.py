@@ -77,5 +77,8 @@ class Calibration:
         if self.levels is None:
             return [*lines, "With so few images, only blank frames can be flagged as unfamiliar."]
         if self.catches is not None:
-            lines += [f"By leaving each class out, it expects to flag {self.catches:.0%} of a new class's images."]
+            lines += [
+                f"By leaving each class out, it expects to flag {self.catches:.0%} of a new class's images, "
+                "but fewer of a look-alike's."
+            ]
         return lines

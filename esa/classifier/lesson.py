@@ -39,6 +39,7 @@ class Lesson:
         self._old = before.judge() if before.learner.classes else None
         self._unseen, self._taught = no_trials(), Sample()
         self._fair = [item for item in month.items if item.origin is Origin.FAIR]
+        self._fair_ids, self._flagged = {item.id for item in self._fair}, list[bool]()
         if month.items:
             self._teach(before.ledger.to_hold(self._fair, hold_out))
         judge = self.knowledge.judge()
@@ -49,6 +50,15 @@ class Lesson:
     def _put_to_the_old_model(self, sample: Sample) -> pd.DataFrame:
         return tried(self._old, sample, LATER) if self._old else no_trials()
 
+    def _foretell(self, sample: Sample) -> pd.DataFrame:
+        """The old model's trials on the month's fair images. It notes whether it flags those of new classes."""
+        sample, calibration = sample.where(image in self._fair_ids for image in sample.ids), self.before.calibration
+        known = set(self.before.learner.classes)
+        novel = sample.where(name not in known for name in sample.labels)
+        if self._old and novel and calibration.levels:
+            self._flagged += calibration.unfamiliar(self._old, self._old(novel.inputs)).tolist()
+        return self._put_to_the_old_model(sample)
+
     def _teach(self, to_hold: Sequence[Item]) -> None:
         month, before, learner = self.month, self.before, copy_of(self.before.learner)
         items, answers = sorted(set(month.items) - set(to_hold)), []
@@ -57,11 +67,10 @@ class Lesson:
         with counted(None, "Learning", total=len(items)) as bar:
             for sample in month.portions(items):
                 sample = _learned(learner, sample, bar)
-                answers.append(self._put_to_the_old_model(sample))
+                answers.append(self._foretell(sample))
                 self._taught = self._taught or sample.first(SAMPLED)
         held = sum(month.samples(to_hold, learner, "Holding out"), Sample())
-        self._unseen = together([*answers, self._put_to_the_old_model(held)]).sort_values("id")  # A random order.
-        self._unseen = self._unseen[self._unseen["id"].isin({item.id for item in self._fair})]
+        self._unseen = together([*answers, self._foretell(held)]).sort_values("id")  # A random order.
         past = together([self._unseen.head(TRIALS_OF_A_MONTH), before.past]).head(MOST_TRIALS)
         still = before.still_dropped(self._taught)
         dropped = {name: mean for name, mean in still.items() if name not in learner.classes}
@@ -152,6 +161,7 @@ class Lesson:
             repeats=month.repeats,
             held_out=len(ledger.held) - len(was.held),
             evaluated_on=os.fspath(named.source) if named else "held-out images",
+            new_flagged=(sum(self._flagged), len(self._flagged)),
             changed=self.knowledge is not self.before,
             calibration=self.knowledge.calibration,
             same_folders=(month.shares_a_folder_with(was.labels), same_folder),

@@ -32,6 +32,8 @@ class Update:
     held_out: int
     """How many of the new images were kept aside rather than learned."""
     evaluated_on: str
+    new_flagged: tuple[int, int]
+    """How many of the new classes' images the old model flagged as unfamiliar, and of how many."""
     changed: bool
     """Whether it learned any image, or fitted its confidence anew."""
     calibration: Calibration
@@ -82,6 +84,8 @@ class Update:
             *name_warnings(self.similar_names),
             *self.doubts,
             *self.calibration.sentences,
+            *["It had flagged {:,} of {:,} images of this month's new classes.".format(*self.new_flagged)]
+            * bool(self.new_flagged[1]),
             f"Recall is measured on {self.evaluated_on}.",
         ]
         return "\n".join(lines)
