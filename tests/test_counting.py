@@ -121,7 +121,8 @@ def test_only_the_random_sample_measures_the_model(model):
     shutil.copy(FIXTURES / "review-1.csv", "checked.csv")
     update = model.learn("checked.csv")
     assert (update.images, update.before_learning.images, update.new_classes) == (4, 2, ["=pike"])
-    assert model.learn(write_checked("more.csv", files, "doubtful")).held_out == 0
+    assert "too low" in model.evaluate(write_checked("more.csv", files, "doubtful")).summary
+    assert model.learn("more.csv").held_out == 0
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ from esa.classifier.ledger import Ledger
 from esa.classifier.lesson import Lesson
 from esa.classifier.migration import migrated
 from esa.classifier.model_file import HISTORY, ModelFiles
+from esa.classifier.origins import PICKED, Origin
 from esa.classifier.predictions import Labeller
 from esa.classifier.reading import Reading
 from esa.classifier.review import FirstView, Review, check_page_name, write_review
@@ -218,6 +219,7 @@ class Classifier:
         doubts = name_warnings(intake.near_misses(self.classes)) + intake.notes
         doubts += copy_warnings(self._ledger.near_copies(items), len(items), "the evaluated")
         doubts += [SAME_FOLDER] * intake.shares_a_folder_with(self._ledger.labels)
+        doubts += [PICKED] * (max(item.origin for item in items) is Origin.CHOSEN)
         return Evaluation(table, self.classes, intake.skipped_table, doubts, pictures)
 
     def correct(self, images: PathLike, *, level: int | None = None, columns: str | None = None) -> Correction:

@@ -18,6 +18,7 @@ from esa.plumbing.files import check_format
 FORMAT = 1
 """Of the record in a sorted folder, and of the list that the review page saves."""
 RECORD = ".esa-guesses.json"
+PICKED = "Some of these images were picked for the model's doubts or errors, so the figure may be too low."
 
 
 class Origin(IntEnum):
