@@ -19,6 +19,7 @@ from esa.classifier.calibration import HELD, LATER, NAMED
 from esa.classifier.cli import main
 from esa.classifier.trials import Accuracy
 from esa.stems import mobilenet
+from tests.test_pretrained import save_model
 from tests.toys import ROOT, small_classifier, write_images
 
 SIZES = {"cod0": 100, "eel1": 100, "ray2": 100}
@@ -49,6 +50,15 @@ def test_the_weights_travel_in_the_file_and_held_out_images_take_little_room(mob
     assert loaded.predict(new).equals(model.predict(new)) and loaded.learn(new).new_classes == ["ray2"]
     held = model._ledger.held
     assert (tmp_path / "fish.esa").stat().st_size + 1400 * held.inputs.nbytes / len(held) < 55e6
+
+
+def test_the_pretrained_backbone_joins_all_three_and_keeps_their_weights(offline_default, tmp_path):
+    model = esa.Classifier(backbone="pretrained", options=save_model(tmp_path / "weights") | {"filters": 4})
+    model.learn(month := write_images(tmp_path / "month", {"cod0": 5, "eel1": 5}))
+    model.save(tmp_path / "fish.esa")
+    shutil.rmtree(tmp_path / "weights")
+    assert len(model._learner.stem.parts) == 3
+    assert esa.Classifier.load(tmp_path / "fish.esa").predict(month).equals(model.predict(month))
 
 
 def test_without_a_network_the_message_names_the_other_backbone(tmp_path, monkeypatch, capsys):

@@ -37,9 +37,9 @@ def settings_for(method: str | None, backbone: str, memory: int, options: Mappin
         raise unknown("method", method, METHODS)
     recipe = RECIPES.get(backbone, "pretrained")
     given = tuned(recipe, "cifar100", method) | ours | ({} if backbone in RECIPES else {"weights": backbone})
-    if backbone == DEFAULT:
-        if method != "slda_wide":
-            raise ValueError(f"The backbone {DEFAULT} goes with the method slda_wide. For {method}, leave it out.")
+    if backbone == DEFAULT and method != "slda_wide":
+        raise ValueError(f"The backbone {DEFAULT} goes with the method slda_wide. For {method}, leave it out.")
+    if backbone == DEFAULT or (backbone == "pretrained" and ours):
         given["mobilenet"] = mobilenet.WEIGHTS
     if options.get("optimizer", "sgd") != "sgd":
         given.pop("lr", None)
@@ -48,7 +48,7 @@ def settings_for(method: str | None, backbone: str, memory: int, options: Mappin
     chosen = dict(settings)
     if "weights" in given | dict(options) and chosen["weights"] and "resolution" not in options:
         chosen["resolution"] = workable_resolution(chosen["weights"], chosen["resolution"])
-    if chosen.get("mobilenet") and settings.align_objects and not settings.image_side:
+    if chosen.get("mobilenet") and settings.align_objects and not {"image_side", "resolution"} & options.keys():
         chosen["image_side"] = ALIGNED_SIDE
     return settings.parse(chosen)
 

@@ -60,6 +60,11 @@ class Stemmed(Learner):
     def own_stem(self) -> Stem | None:
         """The unfitted stem to use where there are no pretrained weights."""
 
+    @property
+    def pretrained_gain(self) -> int:
+        """The factor on the pretrained features, which sets their weight beside those of its own stem."""
+        return 1
+
     @classmethod
     def stem_revision(cls, settings: Any) -> int:
         return pretrained.revision_for(settings.weights) if settings.weights else patches.REVISION
@@ -84,7 +89,12 @@ class Stemmed(Learner):
         stem = self.own_stem() if self.joins_stems or not settings.weights else None
         if settings.weights:
             borrowed = PretrainedStem(
-                settings.weights, settings.resolution, self.device, settings.layers, settings.own_conventions
+                settings.weights,
+                settings.resolution,
+                self.device,
+                settings.layers,
+                settings.own_conventions,
+                self.pretrained_gain,
             )
             stem = JoinedStem(own=stem, pretrained=borrowed) if stem else borrowed
         self.stem, self._caches = stem and stem.to(self.device), {}

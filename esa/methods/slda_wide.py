@@ -39,6 +39,10 @@ class WideSLDA(SLDA):
         raised = pretrained.revision_for(settings.weights) - 1 if settings.weights else 0
         return two_layers.REVISION + raised + (mobilenet.REVISION - 1 if settings.mobilenet else 0)
 
+    @property
+    def pretrained_gain(self) -> int:
+        return 2 * mobilenet.GAIN if self.settings.mobilenet else 1
+
     def own_stem(self) -> Stem:
         settings = self.settings
         own = TwoLayerStem(self.image_shape[0], settings.filters, settings.mirror, settings.align_objects)

@@ -102,10 +102,16 @@ class PretrainedStem(Stem):
     digest: Tensor
 
     def __init__(
-        self, weights: str, resolution: int, device: torch.device, layers: int = 1, own_conventions: bool = True
+        self,
+        weights: str,
+        resolution: int,
+        device: torch.device,
+        layers: int = 1,
+        own_conventions: bool = True,
+        gain: int = 1,
     ) -> None:
         super().__init__()
-        self.own_conventions = own_conventions
+        self.own_conventions, self.gain = own_conventions, gain
         self.weights, self.resolution, self.device, self.layers = weights, resolution, device, layers
         self._content = folder_digest(weights)
         self._by_precision: dict[bool, _Model] = {}  # An export to ONNX needs float32 on any machine.
@@ -140,7 +146,7 @@ class PretrainedStem(Stem):
     def variant(self) -> str:
         model = self._model
         inputs = f"{self.resolution} {self.colours.tolist()} {self.own_conventions}"
-        inputs += f" {self.layers} layers" * (self.layers > 1)
+        inputs += f" {self.layers} layers" * (self.layers > 1) + f" times {self.gain}" * (self.gain > 1)
         return f"pretrained {REVISION} {model.digest.hex()} {inputs} {self.device.type} {has_bfloat16(self.device)}"
 
     def fit(self, images: Tensor) -> None:
@@ -173,7 +179,11 @@ class PretrainedStem(Stem):
         ):
             last[0] = own.flatten(1).float()
         parts = [part for layer in (*lower, last) for part in layer]
-        return torch.cat([F.normalize(part) * part.shape[1] ** 0.5 for part in parts], 1).cpu().bfloat16()
+        return (
+            torch.cat([F.normalize(part) * (self.gain * part.shape[1] ** 0.5) for part in parts], 1)
+            .cpu()
+            .bfloat16()
+        )
 
     def _pooled(self, hidden: Tensor) -> list[Tensor]:
         """A convolutional network's mean over a map, or a transformer's first token and the mean of the others."""
