@@ -3,6 +3,8 @@
 It follows Coates and Ng (2012), and uses no outside data.
 """
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -29,12 +31,19 @@ def _pool(maps: Tensor, window: int, stride: int) -> Tensor:
     return F.avg_pool2d(maps.permute(0, 3, 1, 2), window, stride).permute(0, 2, 3, 1)
 
 
+@cache
+def _squares(side: int, window: int, stride: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    places = torch.arange(side, device=device)
+    starts = places[: side - window + 1 : stride, None]
+    inside = ((starts <= places) & (places < starts + window)).to(dtype)
+    return torch.kron(inside, inside)
+
+
 def _regions(maps: Tensor, window: int, stride: int) -> Tensor:
     """Means over overlapping squares, as one product, which is far faster than pooling with large windows."""
-    places = torch.arange(maps.shape[1], device=maps.device)
-    starts = places[: len(places) - window + 1 : stride, None]
-    inside = ((starts <= places) & (places < starts + window)).to(maps.dtype)
-    return (torch.kron(inside, inside) @ maps.flatten(1, 2)).float() / window**2
+    return (
+        _squares(maps.shape[1], window, stride, maps.dtype, maps.device) @ maps.flatten(1, 2)
+    ).float() / window**2
 
 
 def _axes(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
