@@ -15,6 +15,7 @@ from esa.classifier.trials import FEW, GAPS, IF_UNMET, together
 
 FLAGGED = 0.05
 MARGIN = 1.4  # The misfit flags that share of known images. The distance is for what lies well beyond them.
+MARGIN_IN_TURN = 1.15  # Those trials are of a model with a third fewer images, so their distances run long.
 FEWEST_FOR_A_LEVEL = 2
 NAMED, LATER, HELD, IN_TURN, LEARNED = "named", "later", "held", "in turn", "learned"
 SOURCES = {
@@ -57,7 +58,8 @@ class Calibration:
         sources = dict(Counter(trials["source"]))
         if len(trials) < FEWEST_FOR_A_LEVEL or LEARNED in sources:
             return cls(temperature, sources=sources)
-        levels = [_passed_by_few(trials["misfit"]), MARGIN * _passed_by_few(own["distance"])]
+        margin = MARGIN_IN_TURN if (own["source"] == IN_TURN).mean() > 0.5 else MARGIN
+        levels = [_passed_by_few(trials["misfit"]), margin * _passed_by_few(own["distance"])]
         unmet = trials.dropna(subset=IF_UNMET)
         caught = (unmet[IF_UNMET] > levels).any(axis=1).groupby(unmet["truth"]).mean()
         return cls(temperature, levels, float(caught.mean()) if len(caught) else None, sources)
