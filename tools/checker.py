@@ -119,7 +119,7 @@ def coverage(rows: pd.DataFrame) -> pd.DataFrame:
         "Misplaced by the predicted counts (%)": 50 * sums["raw_error"] / sums["images"],
         "Misplaced by the estimates (%)": 50 * sums["error"] / sums["images"],
     }
-    return pd.DataFrame(table).round(1).rename_axis("Checked in a month").reset_index()
+    return pd.DataFrame(table).round(1).T.rename_axis(index="Checked in a month", columns=None).reset_index()
 
 
 def savings(rows: pd.DataFrame) -> pd.DataFrame:
