@@ -16,6 +16,7 @@ from esa.classifier import Classifier, counting, evaluation, monthly, sorting
 from esa.classifier.confidence import Prior
 from esa.classifier.exported import check_onnx_name
 from esa.classifier.outcome import Outcome, as_columns
+from esa.classifier.predictions import usable
 from esa.classifier.review import FirstView, check_page_name
 from esa.hardware import keep_freed_memory, pick_device
 from esa.plumbing.csvfile import csv_bytes
@@ -93,14 +94,14 @@ def predict(
     if sort_into:
         sorting.check_target(Path(sort_into), Path(images))
     table = monthly.label(Classifier.load(model), images, prior, columns, Path(output) if output else None)
-    problems = table.loc[table["problem"] != "", ["path", "problem"]]
+    labelled, skipped = usable(images, table)
     if sort_into:  # Last, since a folder that is whole would stop the command from being repeated.
         sorting.sort_into(Path(sort_into), table, unsure_below)
     if not output and not sort_into:
         with suppress(BrokenPipeError):  # As with `| head`.
             sys.stdout.buffer.write(csv_bytes(table.round(4), for_excel=False))
-    print(f"Labelled: {len(table) - len(problems):,}. Unfamiliar: {table['unfamiliar'].sum():,}.", file=sys.stderr)
-    return Outcome(skipped=_rows(problems))
+    print(f"Labelled: {len(labelled):,}. Unfamiliar: {table['unfamiliar'].sum():,}.", file=sys.stderr)
+    return Outcome(skipped=_rows(skipped))
 
 
 def review(model: Path, images: str, output: str, first: Any, columns: str | None) -> Outcome:

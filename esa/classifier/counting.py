@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +61,7 @@ class Counts:
         """Write counts.csv and counts.png. Neither replaces a file of yours."""
         from esa.classifier import plots  # matplotlib is slow to import.
 
-        plots.counts(self.table).savefig(picture := BytesIO(), format="png", dpi=130)
-        contents = csv_bytes(self.table), picture.getvalue()
+        contents = csv_bytes(self.table), plots.as_png(plots.counts(self.table))
         write_outputs({Path(folder, name).expanduser(): each for name, each in zip(FILES, contents, strict=True)})
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -103,9 +102,7 @@ class Evaluation:
         tables = [each.round(1).reset_index() for each in (self.classes, self.workload)]
         tables.append(listed_in(Path(folder, "errors.csv"), self.errors))
         contents = [csv_bytes(table) for table in tables]
-        for figure in (plots.confusion(self.confusion), plots.errors(self.errors, self.pictures)):
-            figure.savefig(picture := BytesIO(), format="png", dpi=130)
-            contents.append(picture.getvalue())
+        contents += map(plots.as_png, (plots.confusion(self.confusion), plots.errors(self.errors, self.pictures)))
         write_outputs({Path(folder, name): content for name, content in zip(FILES, contents, strict=True)})
 
 

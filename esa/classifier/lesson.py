@@ -21,7 +21,6 @@ from esa.classifier.sample import Sample
 from esa.classifier.trials import FEW, Accuracy, no_trials, together, tried
 from esa.classifier.update import Update, class_table, copy_warnings
 from esa.engine.learner import Learner, Task
-from esa.images.pictures import each_file
 from esa.methods.slda import SLDA
 from esa.plumbing.progress import counted
 
@@ -88,9 +87,8 @@ class Lesson:
         }
         have = (ledger.labels[image] for image in ledger.examples)
         chosen = examples.wanted(have, {image: item.label for image, item in items.items()})
-        paths = [Path(items[image].path) for image in chosen]
-        pictures = each_file(lambda path: examples.as_webp(reading.picture(path, examples.SIDE)), paths)
-        return {image: each for image, each in zip(chosen, pictures, strict=True) if isinstance(each, bytes)}
+        pictures = examples.drawn([Path(items[image].path) for image in chosen], reading)
+        return {image: each for image, each in zip(chosen, pictures, strict=True) if each}
 
     def _evaluate(self, judge: Judge) -> None:
         """Put the named images, or else the held-out ones, to both models."""

@@ -1,6 +1,7 @@
 """The pictures of an evaluation and of counts. Class names stay text, whatever signs they hold."""
 
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from textwrap import fill
 
@@ -20,6 +21,11 @@ def _tail(name: str, most: int = 24) -> str:
     """Files and folders differ at the end of their names."""
     name = name.encode(errors="replace").decode()
     return name if len(name) <= most else f"…{name[1 - most :]}"
+
+
+def as_png(figure: Figure) -> bytes:
+    figure.savefig(file := BytesIO(), format="png", dpi=130)
+    return file.getvalue()
 
 
 def confusion(counts: pd.DataFrame) -> Figure:

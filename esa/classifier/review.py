@@ -19,8 +19,6 @@ from esa.classifier import examples, origins, triage
 from esa.classifier.knowledge import Knowledge
 from esa.classifier.predictions import Labeller, usable
 from esa.classifier.reading import Reading
-from esa.images.decoding import Unreadable
-from esa.images.pictures import each_file
 from esa.plumbing.editable import check_unedited, write_outputs
 from esa.plumbing.files import PathLike
 from esa.plumbing.progress import counted
@@ -97,7 +95,6 @@ def write_review(
 
 def _content(table: pd.DataFrame, sketches: np.ndarray, knowledge: Knowledge, reading: Reading) -> dict[str, Any]:
     paths = [Path(each).absolute() for each in table["path"]]
-    pictures = each_file(lambda path: examples.as_webp(reading.picture(path, SIDE)), paths)
     images = table[["label", "confidence", "why", "chance"]].assign(path=[_text(each) for each in paths]).round(6)
     known = defaultdict(list)
     for image, picture in knowledge.ledger.examples.items():
@@ -108,14 +105,14 @@ def _content(table: pd.DataFrame, sketches: np.ndarray, knowledge: Knowledge, re
         "classes": sorted(knowledge.learner.classes),
         "examples": [[name, each[: examples.PER_CLASS]] for name, each in known.items()],
         "images": images.to_dict("records"),
-        "pictures": ["" if isinstance(each, Unreadable) else b64encode(each).decode() for each in pictures],
+        "pictures": [b64encode(each).decode() for each in examples.drawn(paths, reading, SIDE)],
         "views": _views(table, sketches),
     }
 
 
 def _views(table: pd.DataFrame, sketches: np.ndarray) -> list[dict[str, Any]]:
     def section(title: str, rows: np.ndarray, label: str | None = None) -> Section:
-        return {"title": title, "label": label, "rows": triage.side_by_side(rows, sketches)}
+        return {"title": title, "label": label, "rows": triage.by_likeness(rows, sketches)}
 
     def unfamiliar(part: pd.DataFrame) -> list[Section]:
         found, alone = triage.groups(part.index[part["unfamiliar"]].to_numpy(), sketches)

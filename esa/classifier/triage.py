@@ -47,7 +47,7 @@ def _tree(sketches: np.ndarray) -> np.ndarray:
     return scipy.cluster.hierarchy.linkage(scipy.spatial.distance.pdist(sketches, "sqeuclidean") / 2, "average")
 
 
-def side_by_side(rows: np.ndarray, sketches: np.ndarray) -> list[int]:
+def by_likeness(rows: np.ndarray, sketches: np.ndarray) -> list[int]:
     """Those rows in an order in which neighbours look alike."""
     return (rows[scipy.cluster.hierarchy.leaves_list(_tree(sketches[rows]))] if len(rows) > 2 else rows).tolist()
 
